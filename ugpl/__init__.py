@@ -1,0 +1,1 @@
+"""Video salient object detection from few masks. This package needs no deep learning framework."""

@@ -1,0 +1,97 @@
+"""What each mirror provides. Only NumPy arrays cross this boundary.
+
+Pictures travel as uint8 [B, 3, H, W], and masks as uint8 [B, 1, H, W].
+"""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+import numpy as np
+
+from ugpl.config import Architecture, Config, Method
+
+Weights = dict[str, np.ndarray]
+Shapes = dict[str, tuple[int, ...]]
+Batch = Mapping[str, np.ndarray]
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+
+# The networks that each stage trains. Each is saved as <network>.safetensors.
+NETWORKS = {
+    "pretrain": ("pretrain",),
+    "labeler": ("labeler",),
+    "saliency": ("saliency", "discriminator"),
+}
+
+# For each stage and kind of step: the batch's arrays in the order that the step takes them...
+INPUTS = {
+    ("pretrain", "still"): ("still", "still_mask"),
+    ("labeler", "video"): ("reference", "reference_mask", "frame", "mask"),
+    ("labeler", "still"): ("still", "still_mask"),
+    ("saliency", "video"): ("frame", "flow", "mask", "unlabelled", "unlabelled_flow", "label"),
+    ("saliency", "still"): ("still", "still_mask", "second_still", "second_still_mask"),
+}
+# ...and the losses that it returns. A still step returns only the first.
+LOSSES = {
+    "pretrain": ("loss",),
+    "labeler": ("loss", "aux", "main"),
+    "saliency": ("loss", "labelled", "adversarial", "unlabelled", "discriminator"),
+}
+
+
+class Trainer(Protocol):
+    """One stage's networks and optimisers. Each mapping below is keyed by network."""
+
+    def step(self, kind: str, batch: Batch, rates: Mapping[str, float]) -> None:
+        """Update every network once, on a batch of kind "still" or "video"."""
+
+    def read_metrics(self) -> dict[str, float]:
+        """Each loss's mean over the steps since the last call. This waits for the device."""
+
+    def weights(self) -> dict[str, Weights]:
+        """Copies of the parameters and BatchNorm statistics."""
+
+    def optimizer_state(self) -> dict[str, Weights]:
+        """Copies of the optimisers' state, as `<slot>.<parameter>`."""
+
+    def load_optimizer_state(self, state: Mapping[str, Weights]) -> None: ...
+
+
+class LabelPredictor(Protocol):
+    def encode(self, reference: np.ndarray) -> np.ndarray:
+        """The features of reference frames, which serve every frame labelled from them."""
+
+    def label(self, features: np.ndarray, mask: np.ndarray, frame: np.ndarray) -> np.ndarray:
+        """Probabilities, [B, 1, H, W]."""
+
+
+class SaliencyPredictor(Protocol):
+    def predict(self, frame: np.ndarray, flow: np.ndarray) -> np.ndarray:
+        """Probabilities, [B, 1, H, W]."""
+
+
+class Backend(Protocol):
+    name: str
+    device: str
+
+    def shapes(self, network: str, architecture: Architecture, method: Method) -> Shapes: ...
+
+    def trainer(self, stage: str, config: Config, weights: Mapping[str, Weights]) -> Trainer: ...
+
+    def label_predictor(
+        self, architecture: Architecture, method: Method, weights: Weights
+    ) -> LabelPredictor: ...
+
+    def saliency_predictor(
+        self, architecture: Architecture, weights: Weights
+    ) -> SaliencyPredictor: ...
+
+
+def mean_losses(stage: str, steps: list[list[float]]) -> dict[str, float]:
+    """Name the steps' losses, and average each over the steps that have it."""
+    return {
+        name: float(np.mean(values))
+        for index, name in enumerate(LOSSES[stage])
+        if (values := [step[index] for step in steps if index < len(step)])
+    }
