@@ -1,0 +1,1 @@
+"""The MindSpore implementation. It mirrors `torch_ref` file for file."""

@@ -1,0 +1,35 @@
+"""The Cross-Frame Global Matching Module: Eqs. 1-3."""
+
+from mindspore import Tensor, nn, ops
+
+from ms_impl.layers import convolution
+from ugpl.config import Method
+
+
+def pixels(features: Tensor) -> Tensor:
+    """[B, C, H, W] to [B, pixels, C]."""
+    return features.reshape(features.shape[0], features.shape[1], -1).transpose(0, 2, 1)
+
+
+def warp(keys: Tensor, values: Tensor, queries: Tensor) -> Tensor:
+    """Eqs. 2-3. keys, values: [B, reference pixels, C]; queries: [B, frame pixels, C]."""
+    affinity = ops.BatchMatMul(transpose_b=True)(queries, keys)  # unscaled
+    return ops.BatchMatMul()(ops.softmax(affinity, -1), values)
+
+
+class CFGMM(nn.Cell):
+    def __init__(self, width: int, method: Method) -> None:
+        super().__init__()
+        self.mask_keys = method.masked == "keys"
+        self.project = nn.Dense(width, width, has_bias=False)  # the transpose of Eq. 1's W
+        self.gate = convolution(width, 1, 1) if method.gate else None
+
+    def construct(self, reference: Tensor, mask: Tensor, frame: Tensor) -> Tensor:
+        """The reference's features, warped to the frame. The mask is at the input's size."""
+        masked = reference * mask[:, :, ::8, ::8]
+        keys, values = (masked, reference) if self.mask_keys else (reference, masked)
+        warped = warp(self.project(pixels(keys)), pixels(values), pixels(frame))
+        warped = warped.transpose(0, 2, 1).reshape(frame.shape)
+        if self.gate is not None:
+            warped = warped * ops.sigmoid(self.gate(warped))
+        return warped

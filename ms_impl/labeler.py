@@ -1,0 +1,65 @@
+"""The labeler, which the paper calls the Uncertainty-Guided Pseudo Label Generator."""
+
+from mindspore import Tensor, nn, ops
+
+from ms_impl.cfgmm import CFGMM
+from ms_impl.encoder import Trunk
+from ms_impl.layers import Block, Head, resize
+from ugpl.config import Architecture, Method
+
+
+class MatchingEncoder(nn.Cell):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        width, detail = architecture.width, architecture.detail
+        self.trunk = Trunk(architecture)
+        self.skip = Block(architecture.channels[1], detail, 1, relu=False)
+        self.blocks = nn.SequentialCell(Block(detail + width, width, 3), Block(width, width, 3))
+
+    def construct(self, picture: Tensor) -> tuple[Tensor, Tensor]:
+        """The paper's F, at stride 8, and the detail skip."""
+        detail, context, stride8 = self.trunk(picture)
+        joined = ops.cat([self.skip(stride8), resize(context, stride8, aligned=True)], 1)
+        return self.blocks(joined), detail
+
+
+class UADDM(nn.Cell):
+    """The Uncertainty-Aware Dual Decoder Module. `losses.uncertainty_weight` links its heads."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.aux = Head(inputs, (width, width))
+        self.main = Head(inputs, (width, width))
+
+    def construct(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        return self.aux(features), self.main(features)
+
+
+class Labeler(nn.Cell):
+    def __init__(self, architecture: Architecture, method: Method) -> None:
+        super().__init__()
+        width = architecture.width
+        self.encoder = MatchingEncoder(architecture)
+        self.cfgmm = CFGMM(width, method)
+        self.merge = Block(2 * width, width, 3)
+        self.uaddm = UADDM(width + architecture.detail, width)
+
+    def encode(self, reference: Tensor) -> Tensor:
+        return self.encoder(reference)[0]
+
+    def match(self, reference_features: Tensor, mask: Tensor, frame: Tensor) -> Tensor:
+        """Eq. 4: what both heads read, at stride 4."""
+        features, detail = self.encoder(frame)
+        warped = self.cfgmm(reference_features, mask, features)
+        merged = self.merge(ops.cat([warped, features], 1))
+        return ops.cat([resize(merged, detail, aligned=False), detail], 1)
+
+    def construct(self, reference: Tensor, mask: Tensor, frame: Tensor) -> tuple[Tensor, Tensor]:
+        """The auxiliary and the main logits."""
+        aux, main = self.uaddm(self.match(self.encode(reference), mask, frame))
+        return resize(aux, frame, aligned=False), resize(main, frame, aligned=False)
+
+    def predict(self, reference_features: Tensor, mask: Tensor, frame: Tensor) -> Tensor:
+        """The main logits alone."""
+        main = self.uaddm.main(self.match(reference_features, mask, frame))
+        return resize(main, frame, aligned=False)

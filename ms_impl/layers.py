@@ -1,0 +1,97 @@
+"""The layers that every network is built from. Feature maps are [B, C, H, W]."""
+
+import mindspore as ms
+from mindspore import Tensor, nn, ops
+
+from ugpl.backend import IMAGENET_DEVIATION, IMAGENET_MEAN
+
+
+def convolution(
+    inputs: int, outputs: int, kernel: int, stride: int = 1, dilation: int = 1, bias: bool = False
+) -> nn.Conv2d:
+    # The default, "same", pads unevenly at stride 2. Weights are always loaded, so none are drawn.
+    padding = dilation * (kernel // 2)
+    return nn.Conv2d(
+        inputs,
+        outputs,
+        kernel,
+        stride,
+        "pad",
+        padding,
+        dilation,
+        has_bias=bias,
+        weight_init="zeros",
+    )
+
+
+def batch_norm(channels: int) -> nn.BatchNorm2d:
+    return nn.BatchNorm2d(channels, eps=1e-5, momentum=0.9)  # PyTorch's 0.1
+
+
+def resize(x: Tensor, like: Tensor, aligned: bool) -> Tensor:
+    """Bilinear, to the height and width of `like`."""
+    return ops.interpolate(x, size=like.shape[2:], mode="bilinear", align_corners=aligned)
+
+
+def global_mean(x: Tensor) -> Tensor:
+    # A mean over the last axis is far quicker on CPU than one over two.
+    batch, channels = x.shape[:2]
+    return x.reshape(batch, channels, -1).mean(-1).reshape(batch, channels, 1, 1)
+
+
+def leaky_relu(x: Tensor) -> Tensor:
+    # nn.LeakyReLU has another gradient at exactly 0 than PyTorch's.
+    return 0.2 * x + 0.8 * ops.relu(x)
+
+
+def unit_range(x: Tensor) -> Tensor:
+    """uint8 to 0..1."""
+    return x.astype(ms.float32) / 255
+
+
+def normalize(picture: Tensor) -> Tensor:
+    """uint8 RGB to ImageNet's scale."""
+    mean = Tensor(IMAGENET_MEAN, ms.float32).reshape(1, 3, 1, 1)
+    deviation = Tensor(IMAGENET_DEVIATION, ms.float32).reshape(1, 3, 1, 1)
+    return (unit_range(picture) - mean) / deviation
+
+
+class MaxPool(nn.Cell):
+    """ResNet's 3x3 pool at stride 2, for inputs that are not negative."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # A padded nn.MaxPool2d lowers to a 3-D operator. Zeros do as well after a ReLU.
+        self.pad = ops.Pad(((0, 0), (0, 0), (1, 1), (1, 1)))
+        self.pool = nn.MaxPool2d(3, stride=2, pad_mode="valid")
+
+    def construct(self, x: Tensor) -> Tensor:
+        return self.pool(self.pad(x))
+
+
+class Block(nn.Cell):
+    """A convolution without bias, BatchNorm and, except in the skips, ReLU."""
+
+    def __init__(
+        self, inputs: int, outputs: int, kernel: int, dilation: int = 1, relu: bool = True
+    ) -> None:
+        super().__init__()
+        self.conv = convolution(inputs, outputs, kernel, dilation=dilation)
+        self.bn = batch_norm(outputs)
+        self.relu = nn.ReLU() if relu else nn.Identity()
+
+    def construct(self, x: Tensor) -> Tensor:
+        return self.relu(self.bn(self.conv(x)))
+
+
+class Head(nn.Cell):
+    """3x3 blocks of the given widths, then a 1x1 convolution to one logit."""
+
+    def __init__(self, inputs: int, widths: tuple[int, ...]) -> None:
+        super().__init__()
+        pairs = zip((inputs, *widths[:-1]), widths, strict=True)
+        self.blocks = nn.SequentialCell(*[Block(before, after, 3) for before, after in pairs])
+        self.logit = convolution(widths[-1], 1, 1, bias=True)
+
+    def construct(self, x: Tensor) -> Tensor:
+        return self.logit(self.blocks(x))

@@ -1,0 +1,93 @@
+"""Eqs. 5-14. Maps are [B, 1, H, W], predictions are logits, and losses are means."""
+
+from mindspore import Tensor, ops
+
+from ugpl.config import Method
+
+
+def image_sum(x: Tensor) -> Tensor:
+    return x.reshape(x.shape[0], -1).sum(-1)
+
+
+def bce(logits: Tensor, target: Tensor) -> Tensor:
+    """Eq. 8, for each pixel."""
+    return ops.binary_cross_entropy_with_logits(logits, target, reduction="none")
+
+
+def iou_loss(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    """Eq. 9, weighted. The ones keep an empty mask finite."""
+    probability = ops.sigmoid(logits)
+    intersection = image_sum(weight * probability * target)
+    union = image_sum(weight * (probability + target)) - intersection
+    return (1 - (intersection + 1) / (union + 1)).mean()
+
+
+def uncertainty_weight(aux_bce: Tensor, method: Method) -> Tensor:
+    """Eq. 6."""
+    error = ops.stop_gradient(aux_bce)
+    if method.uncertainty_scaled:
+        low, high = ops.amin(error, (1, 2, 3), True), ops.amax(error, (1, 2, 3), True)
+        # Compared without dividing, since a flat loss has no range.
+        uncertain = error - low > method.uncertainty_threshold * (high - low)
+    else:
+        uncertain = error > method.uncertainty_threshold
+    return 1 + method.uncertainty_weight * uncertain.astype(error.dtype)
+
+
+def main_loss(logits: Tensor, target: Tensor, weight: Tensor, method: Method) -> Tensor:
+    """Eq. 7."""
+    error = bce(logits, target)
+    if method.weighted_bce:
+        error = image_sum(weight * error) / image_sum(weight)
+    return error.mean() + iou_loss(logits, target, weight)
+
+
+def labeler_losses(
+    aux: Tensor, main: Tensor, target: Tensor, method: Method
+) -> tuple[Tensor, Tensor]:
+    """Eqs. 5 and 7, whose sum is the labeler's loss."""
+    aux_bce = bce(aux, target)
+    return aux_bce.mean(), main_loss(main, target, uncertainty_weight(aux_bce, method), method)
+
+
+def discriminator_loss(
+    on_prediction: Tensor, on_mask: Tensor, mask: Tensor, method: Method
+) -> Tensor:
+    """Eq. 10."""
+    if method.prediction_target == "mask":
+        target = (mask == 1).astype(mask.dtype)
+    else:
+        target = ops.zeros_like(mask)
+    fake, real = bce(on_prediction, target), bce(on_mask, ops.ones_like(mask))
+    return method.discriminator_weight * (fake.mean() + real.mean())
+
+
+def streams_bce(logits: tuple[Tensor, Tensor, Tensor], target: Tensor, method: Method) -> Tensor:
+    """The sum that Eqs. 11 and 13 share, for each pixel."""
+    rgb, flow, fused = logits
+    return bce(rgb, target) + method.flow_weight * bce(flow, target) + bce(fused, target)
+
+
+def labelled_loss(logits: tuple[Tensor, Tensor, Tensor], mask: Tensor, method: Method) -> Tensor:
+    """Eq. 11."""
+    return streams_bce(logits, mask, method).mean()
+
+
+def adversarial_loss(on_prediction: Tensor) -> Tensor:
+    """Eq. 12."""
+    return bce(on_prediction, ops.ones_like(on_prediction)).mean()
+
+
+def unlabelled_loss(
+    logits: tuple[Tensor, Tensor, Tensor], label: Tensor, on_label: Tensor, method: Method
+) -> Tensor:
+    """Eq. 13. No gradient flows through the confidence."""
+    confidence = ops.stop_gradient(ops.sigmoid(on_label))
+    return (confidence * streams_bce(logits, label, method)).mean()
+
+
+def generator_loss(
+    labelled: Tensor, adversarial: Tensor, unlabelled: Tensor, method: Method
+) -> Tensor:
+    """Eq. 14."""
+    return labelled + method.adversarial_weight * adversarial + unlabelled

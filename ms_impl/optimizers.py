@@ -1,0 +1,77 @@
+"""SGD and Adam, which take their gradients and learning rate at each step."""
+
+import math
+from collections.abc import Sequence
+
+import mindspore as ms
+import numpy as np
+from mindspore import Parameter, ParameterTuple, Tensor, nn, ops
+
+from ms_impl.runtime import tensors
+from ugpl.config import Method
+
+
+class Optimizer(nn.Cell):
+    def __init__(self, network: nn.Cell) -> None:
+        super().__init__(auto_prefix=False)
+        trained = {name: x for name, x in tensors(network).items() if x.requires_grad}
+        self.names = tuple(trained)
+        self.weights = ParameterTuple(trained.values())
+        self.state: dict[str, Parameter] = {}  # live tensors, as <slot>.<parameter>
+
+    def add_slot(self, slot: str) -> ParameterTuple:
+        zeros = self.weights.clone(prefix=slot, init="zeros")
+        self.state.update({f"{slot}.{name}": x for name, x in zip(self.names, zeros, strict=True)})
+        return zeros
+
+    def update(self, gradients: Sequence[Tensor], rate: Tensor) -> None:
+        """Take one step. The gradients are in the order of `weights`."""
+        raise NotImplementedError
+
+
+class SGD(Optimizer):
+    """With momentum, and weight decay on every parameter, where nn.SGD spares gamma and beta."""
+
+    def __init__(self, network: nn.Cell, method: Method) -> None:
+        super().__init__(network)
+        self.apply_sgd = ops.SGD(dampening=0.0, weight_decay=0.0, nesterov=method.nesterov)
+        self.weight_decay = method.weight_decay
+        self.momentum = Tensor(method.momentum, ms.float32)
+        self.velocities = self.add_slot("momentum")
+        # Where this is positive, the operator overwrites the velocity, a loaded one too.
+        self.restart = self.weights.clone(prefix="restart", init="zeros")
+
+    def update(self, gradients: Sequence[Tensor], rate: Tensor) -> None:
+        for i, weight in enumerate(self.weights):
+            decayed = gradients[i] + self.weight_decay * weight
+            self.apply_sgd(
+                weight, decayed, rate, self.velocities[i], self.momentum, self.restart[i]
+            )
+
+
+class Adam(Optimizer):
+    """Without weight decay. Epsilon is added after the bias correction, unlike nn.Adam's."""
+
+    def __init__(self, network: nn.Cell) -> None:
+        super().__init__(network)
+        self.betas, self.epsilon = (0.9, 0.999), 1e-8
+        self.log_betas = tuple(math.log(beta) for beta in self.betas)
+        self.means = self.add_slot("mean")
+        self.squares = self.add_slot("square")
+        self.steps = Parameter(np.zeros((), np.float32), name="steps", requires_grad=False)
+        self.state["steps"] = self.steps
+
+    def update(self, gradients: Sequence[Tensor], rate: Tensor) -> None:
+        steps = self.steps + 1
+        ops.assign(self.steps, steps)
+        # 1 - beta ** steps, in a form that keeps its digits in float32.
+        mean_bias = -ops.expm1(steps * self.log_betas[0])
+        square_bias = -ops.expm1(steps * self.log_betas[1])
+        for i, weight in enumerate(self.weights):
+            gradient = gradients[i]
+            mean = self.betas[0] * self.means[i] + (1 - self.betas[0]) * gradient
+            square = self.betas[1] * self.squares[i] + (1 - self.betas[1]) * gradient * gradient
+            ops.assign(self.means[i], mean)
+            ops.assign(self.squares[i], square)
+            scale = ops.sqrt(square / square_bias) + self.epsilon
+            ops.assign(weight, weight - rate / mean_bias * mean / scale)

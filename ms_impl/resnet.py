@@ -1,0 +1,76 @@
+"""ResNet at output stride 16, under torchvision's names."""
+
+from mindspore import Tensor, nn
+
+from ms_impl.layers import MaxPool, batch_norm, convolution
+from ugpl.config import Architecture
+
+
+def shortcut(inputs: int, outputs: int, stride: int) -> nn.Cell:
+    if inputs == outputs and stride == 1:
+        return nn.Identity()
+    return nn.SequentialCell(convolution(inputs, outputs, 1, stride), batch_norm(outputs))
+
+
+class BasicBlock(nn.Cell):
+    def __init__(self, inputs: int, outputs: int, stride: int, dilation: int) -> None:
+        super().__init__()
+        self.conv1 = convolution(inputs, outputs, 3, stride, dilation)
+        self.bn1 = batch_norm(outputs)
+        self.conv2 = convolution(outputs, outputs, 3, 1, dilation)
+        self.bn2 = batch_norm(outputs)
+        self.downsample = shortcut(inputs, outputs, stride)
+        self.relu = nn.ReLU()
+
+    def construct(self, x: Tensor) -> Tensor:
+        y = self.relu(self.bn1(self.conv1(x)))
+        return self.relu(self.bn2(self.conv2(y)) + self.downsample(x))
+
+
+class Bottleneck(nn.Cell):
+    def __init__(self, inputs: int, outputs: int, stride: int, dilation: int) -> None:
+        super().__init__()
+        inner = outputs // 4
+        self.conv1 = convolution(inputs, inner, 1)
+        self.bn1 = batch_norm(inner)
+        self.conv2 = convolution(inner, inner, 3, stride, dilation)
+        self.bn2 = batch_norm(inner)
+        self.conv3 = convolution(inner, outputs, 1)
+        self.bn3 = batch_norm(outputs)
+        self.downsample = shortcut(inputs, outputs, stride)
+        self.relu = nn.ReLU()
+
+    def construct(self, x: Tensor) -> Tensor:
+        y = self.relu(self.bn1(self.conv1(x)))
+        y = self.relu(self.bn2(self.conv2(y)))
+        return self.relu(self.bn3(self.conv3(y)) + self.downsample(x))
+
+
+def residual_layer(
+    bottleneck: bool, depth: int, inputs: int, outputs: int, stride: int, dilation: int = 1
+) -> nn.Cell:
+    """The stride and the dilation apply to the first block alone."""
+    block = Bottleneck if bottleneck else BasicBlock
+    rest = [block(outputs, outputs, 1, 1) for _ in range(depth - 1)]
+    return nn.SequentialCell(block(inputs, outputs, stride, dilation), *rest)
+
+
+class ResNet(nn.Cell):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        stem, depths, bottleneck = architecture.stem, architecture.depths, architecture.bottleneck
+        channels = architecture.channels
+        self.conv1 = convolution(3, stem, 7, stride=2)
+        self.bn1 = batch_norm(stem)
+        self.relu = nn.ReLU()
+        self.pool = MaxPool()
+        self.layer1 = residual_layer(bottleneck, depths[0], stem, channels[0], 1)
+        self.layer2 = residual_layer(bottleneck, depths[1], channels[0], channels[1], 2)
+        self.layer3 = residual_layer(bottleneck, depths[2], channels[1], channels[2], 2)
+        self.layer4 = residual_layer(bottleneck, depths[3], channels[2], channels[3], 1, dilation=2)
+
+    def construct(self, picture: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Features at strides 4, 8 and 16."""
+        stride4 = self.layer1(self.pool(self.relu(self.bn1(self.conv1(picture)))))
+        stride8 = self.layer2(stride4)
+        return stride4, stride8, self.layer4(self.layer3(stride8))

@@ -1,0 +1,1 @@
+"""The PyTorch reference. `ms_impl` mirrors it file for file."""

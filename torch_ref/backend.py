@@ -1,0 +1,119 @@
+"""This mirror behind the protocol of `ugpl.backend`."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from torch_ref import runtime
+from torch_ref.discriminator import Discriminator
+from torch_ref.labeler import Labeler
+from torch_ref.layers import normalize, unit_range
+from torch_ref.saliency import Generator, Stream
+from torch_ref.steps import LabelerSteps, PretrainSteps, SaliencySteps
+from ugpl.backend import INPUTS, NETWORKS, Batch, Shapes, Weights, mean_losses
+from ugpl.config import Architecture, Config, Method
+
+
+def build(network: str, architecture: Architecture, method: Method) -> nn.Module:
+    if network == "labeler":
+        return Labeler(architecture, method)
+    plain = {"pretrain": Stream, "saliency": Generator, "discriminator": Discriminator}
+    return plain[network](architecture)
+
+
+class Trainer:
+    def __init__(
+        self, stage: str, config: Config, weights: Mapping[str, Weights], backend: "Backend"
+    ) -> None:
+        self.stage = stage
+        self.device = backend.device
+        self.networks = {
+            name: build(name, config.architecture, config.method) for name in NETWORKS[stage]
+        }
+        for name, network in self.networks.items():
+            runtime.prepare(network, weights[name], self.device, training=True)
+        steps = {"pretrain": PretrainSteps, "labeler": LabelerSteps, "saliency": SaliencySteps}
+        self.steps = steps[stage](*self.networks.values(), config.method)
+        self.optimizers = dict(zip(self.networks, self.steps.optimizers, strict=True))
+        self.unread: list[runtime.Losses] = []
+
+    def step(self, kind: str, batch: Batch, rates: Mapping[str, float]) -> None:
+        inputs = [runtime.to_device(batch[name], self.device) for name in INPUTS[self.stage, kind]]
+        ordered_rates = [rates[name] for name in self.networks]
+        self.unread.append(getattr(self.steps, kind)(*inputs, *ordered_rates))
+
+    def read_metrics(self) -> dict[str, float]:
+        steps, self.unread = self.unread, []
+        return mean_losses(self.stage, [[float(loss) for loss in step] for step in steps])
+
+    def weights(self) -> dict[str, Weights]:
+        return {name: runtime.read(runtime.tensors(net)) for name, net in self.networks.items()}
+
+    def optimizer_state(self) -> dict[str, Weights]:
+        return {name: runtime.read(optimizer.state) for name, optimizer in self.optimizers.items()}
+
+    def load_optimizer_state(self, state: Mapping[str, Weights]) -> None:
+        for name, optimizer in self.optimizers.items():
+            runtime.write(optimizer.state, state[name])
+
+
+class LabelPredictor:
+    def __init__(
+        self, architecture: Architecture, method: Method, weights: Weights, backend: "Backend"
+    ) -> None:
+        labeler = Labeler(architecture, method)
+        runtime.prepare(labeler, weights, backend.device, training=False)
+
+        def encode(reference: Tensor) -> Tensor:
+            return labeler.encode(normalize(reference))
+
+        def label(features: Tensor, mask: Tensor, frame: Tensor) -> Tensor:
+            return torch.sigmoid(labeler.predict(features, unit_range(mask), normalize(frame)))
+
+        self.run_encode = runtime.on_arrays(encode, backend.device)
+        self.run_label = runtime.on_arrays(label, backend.device)
+
+    def encode(self, reference: np.ndarray) -> np.ndarray:
+        return self.run_encode(reference)
+
+    def label(self, features: np.ndarray, mask: np.ndarray, frame: np.ndarray) -> np.ndarray:
+        return self.run_label(features, mask, frame)
+
+
+class SaliencyPredictor:
+    def __init__(self, architecture: Architecture, weights: Weights, backend: "Backend") -> None:
+        generator = Generator(architecture)
+        runtime.prepare(generator, weights, backend.device, training=False)
+
+        def predict(frame: Tensor, flow: Tensor) -> Tensor:
+            return torch.sigmoid(generator.predict(normalize(frame), normalize(flow)))
+
+        self.run = runtime.on_arrays(predict, backend.device)
+
+    def predict(self, frame: np.ndarray, flow: np.ndarray) -> np.ndarray:
+        return self.run(frame, flow)
+
+
+class Backend:
+    name = "torch"
+
+    def __init__(self, device: str | None = None) -> None:
+        self.device = runtime.select_device(device)
+
+    def shapes(self, network: str, architecture: Architecture, method: Method) -> Shapes:
+        with torch.device("meta"):
+            live = runtime.tensors(build(network, architecture, method))
+        return {name: tuple(tensor.shape) for name, tensor in live.items()}
+
+    def trainer(self, stage: str, config: Config, weights: Mapping[str, Weights]) -> Trainer:
+        return Trainer(stage, config, weights, self)
+
+    def label_predictor(
+        self, architecture: Architecture, method: Method, weights: Weights
+    ) -> LabelPredictor:
+        return LabelPredictor(architecture, method, weights, self)
+
+    def saliency_predictor(self, architecture: Architecture, weights: Weights) -> SaliencyPredictor:
+        return SaliencyPredictor(architecture, weights, self)

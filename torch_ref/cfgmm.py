@@ -1,0 +1,36 @@
+"""The Cross-Frame Global Matching Module: Eqs. 1-3."""
+
+import torch
+from torch import Tensor, nn
+
+from torch_ref.layers import convolution
+from ugpl.config import Method
+
+
+def pixels(features: Tensor) -> Tensor:
+    """[B, C, H, W] to [B, pixels, C]."""
+    return features.flatten(2).transpose(1, 2)
+
+
+def warp(keys: Tensor, values: Tensor, queries: Tensor) -> Tensor:
+    """Eqs. 2-3. keys, values: [B, reference pixels, C]; queries: [B, frame pixels, C]."""
+    affinity = queries @ keys.transpose(1, 2)  # [B, frame pixels, reference pixels], unscaled
+    return affinity.softmax(-1) @ values
+
+
+class CFGMM(nn.Module):
+    def __init__(self, width: int, method: Method) -> None:
+        super().__init__()
+        self.mask_keys = method.masked == "keys"
+        self.project = nn.Linear(width, width, bias=False)  # the transpose of Eq. 1's W
+        self.gate = convolution(width, 1, 1) if method.gate else None
+
+    def forward(self, reference: Tensor, mask: Tensor, frame: Tensor) -> Tensor:
+        """The reference's features, warped to the frame. The mask is at the input's size."""
+        masked = reference * mask[:, :, ::8, ::8]
+        keys, values = (masked, reference) if self.mask_keys else (reference, masked)
+        warped = warp(self.project(pixels(keys)), pixels(values), pixels(frame))
+        warped = warped.transpose(1, 2).reshape(frame.shape)
+        if self.gate is not None:
+            warped = warped * torch.sigmoid(self.gate(warped))
+        return warped

@@ -1,0 +1,25 @@
+"""NS-GAN's discriminator: how much each part of a probability map looks like a true mask."""
+
+from torch import Tensor, nn
+
+from torch_ref.layers import convolution, leaky_relu, resize
+from ugpl.config import Architecture
+
+
+class Discriminator(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        width = architecture.discriminator
+        self.conv1 = convolution(1, width, 3, stride=2, bias=True)
+        self.conv2 = convolution(width, 2 * width, 3, stride=2, bias=True)
+        self.conv3 = convolution(2 * width, 4 * width, 3, stride=2, bias=True)
+        self.conv4 = convolution(4 * width, 8 * width, 3, stride=2, bias=True)
+        self.classifier = convolution(8 * width, 1, 3, stride=2, bias=True)
+
+    def forward(self, probability: Tensor) -> Tensor:
+        """Logits, at the input's size."""
+        x = leaky_relu(self.conv1(probability))
+        x = leaky_relu(self.conv2(x))
+        x = leaky_relu(self.conv3(x))
+        x = leaky_relu(self.conv4(x))
+        return resize(self.classifier(x), probability, aligned=False)

@@ -1,0 +1,81 @@
+"""The layers that every network is built from. Feature maps are [B, C, H, W]."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ugpl.backend import IMAGENET_DEVIATION, IMAGENET_MEAN
+
+
+def convolution(
+    inputs: int, outputs: int, kernel: int, stride: int = 1, dilation: int = 1, bias: bool = False
+) -> nn.Conv2d:
+    padding = dilation * (kernel // 2)
+    return nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, bias=bias)
+
+
+def batch_norm(channels: int) -> nn.BatchNorm2d:
+    return nn.BatchNorm2d(channels, eps=1e-5, momentum=0.1)
+
+
+def resize(x: Tensor, like: Tensor, aligned: bool) -> Tensor:
+    """Bilinear, to the height and width of `like`."""
+    return functional.interpolate(x, size=like.shape[2:], mode="bilinear", align_corners=aligned)
+
+
+def global_mean(x: Tensor) -> Tensor:
+    return x.mean((2, 3), keepdim=True)
+
+
+def leaky_relu(x: Tensor) -> Tensor:
+    return functional.leaky_relu(x, 0.2)
+
+
+def unit_range(x: Tensor) -> Tensor:
+    """uint8 to 0..1, in the default type, so that a check can run this mirror in float64."""
+    return x.to(torch.get_default_dtype()) / 255
+
+
+def normalize(picture: Tensor) -> Tensor:
+    """uint8 RGB to ImageNet's scale."""
+    mean = torch.tensor(IMAGENET_MEAN, device=picture.device).reshape(1, 3, 1, 1)
+    deviation = torch.tensor(IMAGENET_DEVIATION, device=picture.device).reshape(1, 3, 1, 1)
+    return (unit_range(picture) - mean) / deviation
+
+
+class MaxPool(nn.Module):
+    """ResNet's 3x3 pool at stride 2, for inputs that are not negative."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.max_pool2d(x, 3, stride=2, padding=1)
+
+
+class Block(nn.Module):
+    """A convolution without bias, BatchNorm and, except in the skips, ReLU."""
+
+    def __init__(
+        self, inputs: int, outputs: int, kernel: int, dilation: int = 1, relu: bool = True
+    ) -> None:
+        super().__init__()
+        self.conv = convolution(inputs, outputs, kernel, dilation=dilation)
+        self.bn = batch_norm(outputs)
+        self.relu = nn.ReLU() if relu else nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.relu(self.bn(self.conv(x)))
+
+
+class Head(nn.Module):
+    """3x3 blocks of the given widths, then a 1x1 convolution to one logit."""
+
+    def __init__(self, inputs: int, widths: tuple[int, ...]) -> None:
+        super().__init__()
+        pairs = zip((inputs, *widths[:-1]), widths, strict=True)
+        self.blocks = nn.Sequential(*[Block(before, after, 3) for before, after in pairs])
+        self.logit = convolution(widths[-1], 1, 1, bias=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.logit(self.blocks(x))

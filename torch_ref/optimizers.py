@@ -1,0 +1,66 @@
+"""SGD and Adam, which take their gradients and learning rate at each step."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from ugpl.config import Method
+
+
+class Optimizer:
+    inner: torch.optim.Optimizer
+    state: dict[str, Tensor]  # live tensors, as <slot>.<parameter>
+
+    def __init__(self, network: nn.Module) -> None:
+        self.names = tuple(name for name, _ in network.named_parameters())
+        self.weights = tuple(network.parameters())
+        self.state = {}
+
+    def add_slot(self, slot: str, key: str) -> None:
+        """PyTorch makes its state at the first step. Made now, it can be loaded before that."""
+        for name, weight in zip(self.names, self.weights, strict=True):
+            zeros = torch.zeros_like(weight)
+            self.state[f"{slot}.{name}"] = self.inner.state[weight][key] = zeros
+
+    def update(self, gradients: Sequence[Tensor], rate: float) -> None:
+        """Take one step. The gradients are in the order of `weights`."""
+        for weight, gradient in zip(self.weights, gradients, strict=True):
+            weight.grad = gradient
+        self.inner.param_groups[0]["lr"] = rate
+        self.inner.step()
+        self.inner.zero_grad()
+
+
+class SGD(Optimizer):
+    """With momentum, and weight decay on every parameter."""
+
+    def __init__(self, network: nn.Module, method: Method) -> None:
+        super().__init__(network)
+        self.inner = torch.optim.SGD(
+            self.weights,
+            momentum=method.momentum,
+            weight_decay=method.weight_decay,
+            nesterov=method.nesterov,
+        )
+        self.add_slot("momentum", "momentum_buffer")
+
+
+class Adam(Optimizer):
+    """Without weight decay. Epsilon is added after the bias correction."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__(network)
+        self.inner = torch.optim.Adam(self.weights, betas=(0.9, 0.999), eps=1e-8)
+        self.add_slot("mean", "exp_avg")
+        self.add_slot("square", "exp_avg_sq")
+        self.state["steps"] = torch.zeros(())
+        for weight in self.weights:
+            self.inner.state[weight]["step"] = torch.zeros(())
+
+    def update(self, gradients: Sequence[Tensor], rate: float) -> None:
+        # PyTorch counts steps for each parameter, but here all move together.
+        for weight in self.weights:
+            self.inner.state[weight]["step"].copy_(self.state["steps"])
+        super().update(gradients, rate)
+        self.state["steps"] += 1
