@@ -1,0 +1,1 @@
+"""Reading videos, frames, masks and flow, and making batches of them."""

@@ -1,0 +1,109 @@
+"""Optical flow, and the colour-wheel picture of it that the flow stream reads.
+
+A frame's flow is either a *motion*, int8 [H, W, 2] with the largest motion at 127, or a picture
+that the user supplied, uint8 [H, W, 3].
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ugpl.data.clips import Clip
+from ugpl.data.images import Size, read_picture, resize, size_of
+from ugpl.errors import UgplError
+
+FLOOR = 1 / 500  # of the longer side: slower motion is not scaled up, so a still scene stays white
+FLO_MAGIC = b"PIEH"
+FLO_UNKNOWN = 1e9
+
+FramePair = tuple[int, np.ndarray, tuple[np.ndarray, np.ndarray]]
+
+
+def working_size(size: Size, side: int) -> Size:
+    """Flow is computed at twice the network's side, in the frame's proportions."""
+    scale = 2 * side / max(size)
+    return max(round(size[0] * scale), 32), max(round(size[1] * scale), 32)
+
+
+def estimate(first: np.ndarray, second: np.ndarray, side: int) -> np.ndarray:
+    """The motion from one RGB frame to the next, by OpenCV's DIS."""
+    size = working_size(size_of(first), side)
+    greys = [resize(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), size) for frame in (first, second)]
+    dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    return quantize(dis.calc(greys[0], greys[1], None))  # type: ignore[call-overload]
+
+
+def quantize(vectors: np.ndarray) -> np.ndarray:
+    """Vectors in pixels, as a motion."""
+    largest = float(np.hypot(vectors[..., 0], vectors[..., 1]).max())
+    return np.rint(vectors * (127 / max(largest, FLOOR * max(vectors.shape[:2])))).astype(np.int8)
+
+
+def read_flow(path: Path, side: int) -> np.ndarray:
+    """A supplied `.flo` file or picture, no larger than the working size."""
+    flow = quantize(_read_flo(path)) if path.suffix.lower() == ".flo" else read_picture(path)
+    size = working_size(size_of(flow), side)
+    if size[0] >= flow.shape[1]:
+        return flow
+    if flow.dtype == np.uint8:
+        return resize(flow, size)
+    return np.rint(cv2.resize(flow.astype(np.float32), size, interpolation=cv2.INTER_AREA)).astype(
+        np.int8
+    )
+
+
+def _read_flo(path: Path) -> np.ndarray:
+    data = path.read_bytes()
+    width, height = (int.from_bytes(data[start : start + 4], "little") for start in (4, 8))
+    if data[:4] != FLO_MAGIC or len(data) != 12 + 8 * width * height or not width * height:
+        raise UgplError(f"{path} is truncated, or is not a .flo file. Replace it.")
+    vectors = np.frombuffer(data, "<f4", offset=12).reshape(height, width, 2)
+    return np.where(np.abs(vectors) < FLO_UNKNOWN, vectors, 0)
+
+
+def frame_pairs(frames: Iterable[np.ndarray]) -> Iterator[FramePair]:
+    """Each frame with its position and the two frames that its flow is between.
+
+    The last frame repeats the pair before it, and a lone frame pairs with itself.
+    """
+    stream = iter(frames)
+    current = next(stream)
+    index, pair = 0, (current, current)
+    for following in stream:
+        pair = (current, following)
+        yield index, current, pair
+        index, current = index + 1, following
+    yield index, current, pair
+
+
+def flow_of(clip: Clip, index: int, pair: tuple[np.ndarray, np.ndarray], side: int) -> np.ndarray:
+    """The clip's supplied flow if it has any, and otherwise DIS's."""
+    if clip.flow:
+        return read_flow(clip.flow.get(index) or clip.flow[index - 1], side)
+    return estimate(*pair, side)
+
+
+def picture(flow: np.ndarray, reverse_x: bool = False) -> np.ndarray:
+    """RGB. `reverse_x` turns left into right, which only a motion allows."""
+    if flow.dtype == np.uint8:
+        return flow
+    across, down = flow[..., 0].astype(np.int32), flow[..., 1].astype(np.int32)
+    return _colours().take((down + 127) * 255 + (-across if reverse_x else across) + 127, axis=0)
+
+
+@cache
+def _colours() -> np.ndarray:
+    """The colour of every motion, on the wheel of Baker and others (IJCV 2011), as RAFT draws it."""
+    # Red, yellow, green, cyan, blue, magenta and red again, at their places among 55 hues.
+    places = np.cumsum([0, 15, 6, 4, 11, 13, 6])
+    corners = np.array(
+        [[1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 1, 1], [0, 0, 1], [1, 0, 1], [1, 0, 0]]
+    )
+    down, across = np.mgrid[-127:128, -127:128].reshape(2, -1) / 127
+    place = (np.arctan2(-down, -across) / np.pi + 1) / 2 * 54
+    hue = np.stack([np.interp(place, places, channel) for channel in corners.T], -1)
+    radius = np.hypot(across, down).clip(max=1)[:, None]
+    return np.rint(255 * (1 - radius * (1 - hue))).astype(np.uint8)

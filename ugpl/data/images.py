@@ -1,0 +1,54 @@
+"""Pictures as uint8 arrays: [H, W, 3] in RGB, or [H, W] in grey."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from ugpl.errors import UgplError
+
+Size = tuple[int, int]  # width, height
+Box = tuple[float, float, float, float]  # left, top, right, bottom, as shares of the sides
+
+
+def open_image(path: Path) -> Image.Image:
+    """Decode a whole file, turned as a viewer shows it."""
+    try:
+        with Image.open(path) as image:
+            image.load()
+            ImageOps.exif_transpose(image, in_place=True)
+            return image
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise UgplError(f"{path} cannot be read as an image ({error}). Replace it.") from error
+
+
+def read_picture(path: Path, mode: str = "RGB") -> np.ndarray:
+    image = open_image(path)
+    if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8, not scale them
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return np.asarray(image.convert(mode))
+
+
+def write_png(path: Path, picture: np.ndarray) -> None:
+    Image.fromarray(picture).save(path, "PNG", compress_level=3)
+
+
+def size_of(picture: np.ndarray) -> Size:
+    return picture.shape[1], picture.shape[0]
+
+
+def resize(picture: np.ndarray, size: Size, box: Box = (0, 0, 1, 1)) -> np.ndarray:
+    """Pillow's bilinear filter, which antialiases where OpenCV's does not."""
+    width, height = size_of(picture)
+    pixels = (box[0] * width, box[1] * height, box[2] * width, box[3] * height)
+    return np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.BILINEAR, pixels))
+
+
+def network_input(picture: np.ndarray, side: int, box: Box = (0, 0, 1, 1)) -> np.ndarray:
+    """[C, side, side]."""
+    return np.atleast_3d(resize(picture, (side, side), box)).transpose(2, 0, 1)
+
+
+def output_map(probability: np.ndarray, size: Size) -> np.ndarray:
+    """A network's [1, H, W] as 8-bit grey. It is not stretched, so that no object stays black."""
+    return np.rint(255 * resize(probability[0], size)).astype(np.uint8)

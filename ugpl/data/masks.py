@@ -1,0 +1,79 @@
+"""Masks in any common encoding, as 8-bit grey with the objects white."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from ugpl.data.images import open_image
+
+FEW_LEVELS = 32  # more than this is a soft edge or compression, not a list of objects
+NOISE = 40  # how far JPEG's ringing strays from black or white
+
+
+def read_mask(path: Path) -> np.ndarray:
+    """All objects merged. Soft edges stay soft."""
+    image = open_image(path)
+    strength = _strength(image)
+    if image.format == "JPEG":
+        return _without_ringing(strength)
+    counts = np.bincount(strength.ravel(), minlength=256)
+    levels = np.flatnonzero(counts[1:]) + 1
+    if len(levels) == 0:
+        return strength
+    if levels[-1] < 128 or (len(levels) <= FEW_LEVELS and _are_objects(strength, counts, levels)):
+        return np.where(strength > 0, 255, 0).astype(np.uint8)
+    return np.rint(strength * (255 / levels[-1])).astype(np.uint8)
+
+
+def _strength(image: Image.Image) -> np.ndarray:
+    """How far each pixel is from the background, in uint8."""
+    if image.mode.startswith(("I", "F")):
+        values = np.asarray(image).clip(0).astype(np.float64)
+        peak = values.max()
+        return (
+            np.ceil(values * (255 / peak if peak > 255 or 0 < peak <= 1 else 1))
+            .clip(0, 255)
+            .astype(np.uint8)
+        )
+    if image.mode in ("1", "L") and not image.has_transparency_data:
+        return np.asarray(image.convert("L"))
+    red, green, blue, alpha = (np.asarray(band) for band in image.convert("RGBA").split())
+    brightest, darkest = (
+        np.maximum(np.maximum(red, green), blue),
+        np.minimum(np.minimum(red, green), blue),
+    )
+    if alpha.min() < 255 and not _drawn_on_black(brightest[alpha > 0]):
+        return alpha
+    if image.mode == "P" and brightest.max() == 0:  # indices with a palette that is all black
+        indices = np.asarray(image)
+        return indices if indices.min() < indices.max() else brightest
+    # Colours on white, as in FBMS. White among colours on black is one more object.
+    coloured = bool((brightest - darkest > 2 * NOISE).any())
+    if coloured and (darkest > 255 - NOISE).sum() > (brightest < NOISE).sum():
+        return 255 - darkest
+    return np.where(alpha > 0, brightest, 0).astype(np.uint8)
+
+
+def _drawn_on_black(visible: np.ndarray) -> bool:
+    """Whether the visible pixels are a mask of their own, not one paint or a cut-out photograph."""
+    counts = np.bincount(visible, minlength=256)
+    return bool(0 < counts[0] < visible.size and counts[0] + counts[1:].max() > 0.9 * visible.size)
+
+
+def _spread(strength: np.ndarray) -> np.ndarray:
+    return cv2.morphologyEx(strength, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+
+
+def _are_objects(strength: np.ndarray, counts: np.ndarray, levels: np.ndarray) -> bool:
+    """An object's level fills an area. A soft edge's level only lines one."""
+    flat = np.bincount(strength[_spread(strength) == 0], minlength=256)
+    return len(levels) == 1 or bool((flat[levels[:-1]] > counts[levels[:-1]] / 4).any())
+
+
+def _without_ringing(strength: np.ndarray) -> np.ndarray:
+    """Cut a lossy mask at half of its dimmest object, which leaves no halo and no holes."""
+    flat = strength[(_spread(strength) <= 4) & (strength > NOISE)]
+    level = np.percentile(flat, 2) if flat.size else max(int(strength.max()), 2 * NOISE)
+    return np.where(strength > level / 2, 255, 0).astype(np.uint8)
