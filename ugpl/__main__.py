@@ -1,0 +1,7 @@
+"""`python -m ugpl` is `ugpl`."""
+
+import sys
+
+from ugpl.cli import main
+
+sys.exit(main())

@@ -1,0 +1,157 @@
+"""The jobs behind the commands. Only this module turns a backend's name into a backend."""
+
+import importlib
+import shutil
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ugpl import checkpoint
+from ugpl.backend import Backend, Weights
+from ugpl.checkpoint import Checkpoint
+from ugpl.config import Config
+from ugpl.console import say
+from ugpl.data import generated, layouts
+from ugpl.data.checks import checked
+from ugpl.data.clips import Clip
+from ugpl.errors import UgplError, some
+from ugpl.evaluation.protocol import Scores, score, scored_masks
+from ugpl.files import replacing
+from ugpl.inference.labelling import write_labels
+from ugpl.inference.maps import require_free
+from ugpl.inference.prediction import write_predictions
+from ugpl.training.initial import moved
+from ugpl.training.material import gather, gather_for_labels
+from ugpl.training.run_folder import RunFolder
+from ugpl.training.stages import run_stages
+from weights_convert.imagenet import read_imagenet
+
+MIRRORS = {"torch": "torch_ref", "mindspore": "ms_impl"}
+
+
+def open_backend(name: str | None = None, device: str | None = None) -> Backend:
+    """By default the installed framework that suits the device, on its best device."""
+    name, device = name and name.lower(), device and device.lower()
+    if name and name not in MIRRORS:
+        raise UgplError(f"Unknown backend {name!r}. Choose torch or mindspore.")
+    if not name and device and device.startswith(("ascend", "npu")):
+        name = "mindspore"
+    candidates = [name] if name else list(MIRRORS)
+    installed = [framework for framework in candidates if find_spec(framework)]
+    if not installed:
+        raise UgplError(
+            f"{' or '.join(candidates)} is not installed. "
+            f"In ugpl's source folder, run: pip install '.[{candidates[0]}]'"
+        )
+    backend: Backend = importlib.import_module(f"{MIRRORS[installed[0]]}.backend").Backend(device)
+    say(f"Using {backend.name} on {backend.device}.")
+    return backend
+
+
+def train(
+    config: Config, out: Path, backend: Backend, until: str = "saliency"
+) -> dict[str, Scores]:
+    """Run the stages up to and including `until`. Without data, train on generated clips."""
+    run = RunFolder(out, "train", config, backend.name)
+    run.require_ours()
+    if until == "pretrain" and config.data and not config.stills:
+        raise UgplError("There is nothing to pre-train on. Give --stills, or a later --until.")
+    with TemporaryDirectory() as scratch:
+        if not config.data:
+            say(f"No --data was given: training {config.model} on generated clips.")
+            generated.generate(Path(scratch))
+            config = replace(config, data=[scratch], stills=config.stills or f"{scratch}/stills")
+        material = gather(config)
+        imagenet = _imagenet(config, backend)
+        with run.claim(material.digest()):
+            if not run.config.data and not (out / "data").exists():
+                with replacing(out / "data") as copy:
+                    shutil.copytree(scratch, copy)
+            return run_stages(backend, run, material, imagenet, until)
+
+
+def train_and_label(
+    config: Config, out: Path, backend: Backend, split: str = "train"
+) -> Scores | None:
+    """Train a labeler on a dataset's own masks, then label it. `config.every` withholds some."""
+    run = RunFolder(out, "label", config, backend.name)
+    run.require_ours()
+    material = gather_for_labels(Path(config.data[0]), split)
+    imagenet = _imagenet(config, backend)
+    with run.claim(material.digest()):
+        say(f"No --weights were given: training a {config.model} labeler on these masks first.")
+        scores = run_stages(backend, run, material, imagenet, until="labels")
+        shutil.rmtree(run.cache, ignore_errors=True)
+    return scores.get("labels")
+
+
+def label(
+    data: Path, weights: Path, out: Path, backend: Backend, every: int = 1, split: str = "train"
+) -> Scores | None:
+    """Label a dataset with a trained labeler. With `every`, score the labels on withheld masks."""
+    labeler = _load(weights, "labeler", backend)
+    clips = gather_for_labels(data, split).train
+    require_free(out, clips)
+    write_labels(backend, labeler, [clip.thinned(every) for clip in clips], out)
+    withheld = scored_masks(clips, every) if every > 1 else []
+    return score(out, withheld) if withheld else None
+
+
+def predict(
+    source: Path,
+    weights: Path,
+    out: Path,
+    backend: Backend,
+    flow: Path | None = None,
+    split: str = "all",
+) -> None:
+    """Write a saliency map for every frame of a video, a folder or a dataset."""
+    network = _load(weights, "saliency", backend)
+    clips = [replace(clip, masks={}) for clip in layouts.find_footage(source).split(split)]
+    require_free(out, clips)
+    write_predictions(backend, network, _with_suitable_flow(clips, network, flow), out)
+
+
+def evaluate(maps: Path, truth: Path, split: str | None = None, every: int = 1) -> Scores:
+    """Score maps on the validation split or, with `every`, pseudo labels on the training split."""
+    if not maps.is_dir():
+        raise UgplError(f"{maps} is not a folder. Give one that holds <sequence>/<frame>.png.")
+    clips = layouts.find_dataset(truth).split(split or ("train" if every > 1 else "val"))
+    if not (scored := scored_masks(clips, every)):
+        raise UgplError(f"{truth} has too few masks to score any sequence. Add some.")
+    return score(maps, scored)
+
+
+def _load(path: Path, network: str, backend: Backend) -> Checkpoint:
+    loaded = checkpoint.load(path, network)
+    expected = backend.shapes(network, loaded.architecture, loaded.method)
+    checkpoint.require_shapes(loaded.weights, expected, path)
+    return loaded
+
+
+def _imagenet(config: Config, backend: Backend) -> Weights | None:
+    if config.imagenet is None:
+        return None
+    shapes = backend.shapes("pretrain", config.architecture, config.method)
+    return read_imagenet(config.imagenet, moved(shapes, "trunk.resnet.", ""))
+
+
+def _with_suitable_flow(clips: list[Clip], network: Checkpoint, folder: Path | None) -> list[Clip]:
+    """The checked clips, with the flow in `folder`, or else the kind that the network trained on."""
+    if folder:
+        clips = layouts.with_flow(clips, folder)
+    elif network.flow == "dis":
+        clips = [replace(clip, flow={}) for clip in clips]
+    clips = checked(clips)
+    lacking = [clip.name for clip in clips if not clip.flow and clip.length > 1]
+    if folder and lacking:
+        raise UgplError(
+            f"{folder} has no flow for {some(lacking)}. Put it in <sequence>/<frame>.flo or .png."
+        )
+    if lacking and network.flow != "dis":
+        say(
+            f"These weights were trained on supplied flow, but DIS flow is used for {some(lacking)}. "
+            "For the best maps, give the same kind with --flow DIR."
+        )
+    return clips

@@ -1,0 +1,173 @@
+"""The commands' options. This module imports nothing heavy."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from ugpl.config import MODELS, RECIPES, STAGES
+from ugpl.errors import UgplError
+
+SPLITS = ("train", "val", "all")
+SETTINGS_HELP = (
+    "Any nested field of a run's config.yaml is an option too, such as --labeler.steps 100."
+)
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UgplError(f"{message}. See `{self.prog} --help`.")
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    """The options, with the dotted ones in `settings`."""
+    parser, commands = _parser()
+    options, rest = parser.parse_known_args(arguments)
+    options.settings = {}
+    while rest:
+        word = rest.pop(0)
+        key, equals, value = word.removeprefix("--").partition("=")
+        if not (word.startswith("--") and "." in key and hasattr(options, "config")):
+            commands[options.command].error(f"Unknown option {word}")
+        if not equals and (not rest or rest[0].startswith("--")):
+            commands[options.command].error(f"{word} needs a value")
+        options.settings[key.lower().replace("-", "_")] = value if equals else rest.pop(0)
+    return options
+
+
+def _path(text: str) -> Path:
+    if not text:  # an unset shell variable, which would mean the current folder
+        raise argparse.ArgumentTypeError("the path is empty")
+    return Path(text).expanduser()
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
+    return int(text)
+
+
+def _parser() -> tuple[Parser, dict[str, Parser]]:
+    parser = Parser(prog="ugpl", description="Find the salient object in video, from few masks.")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> Parser:
+        added = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name != "evaluate":
+            added.add_argument("--backend", help="torch or mindspore (default: what is installed)")
+            added.add_argument(
+                "--device",
+                help="cpu, cuda or Ascend, with :N for one of several (default: the best present)",
+            )
+        return added
+
+    def add_training(to: Parser, default_model: str) -> None:
+        to.epilog = SETTINGS_HELP
+        to.add_argument("--model", type=str.lower, choices=MODELS, help=f"default: {default_model}")
+        to.add_argument("--recipe", type=str.lower, choices=RECIPES, help="default: paper")
+        to.add_argument(
+            "--every",
+            type=_count,
+            metavar="N",
+            help="keep each Nth mask, and score the labels on the rest",
+        )
+        to.add_argument(
+            "--imagenet",
+            metavar="NAME|FILE",
+            help="ImageNet weights: a Hugging Face name or a .safetensors file",
+        )
+        to.add_argument("--seed", type=int, help="default: 0")
+        to.add_argument(
+            "--config",
+            type=_path,
+            metavar="FILE",
+            help="settings in YAML, as in a run's config.yaml",
+        )
+
+    demo = command("demo", "Run every stage on generated clips.")
+    demo.add_argument("--out", type=_path, metavar="RUN", help="default: runs/<backend>-tiny")
+
+    train = command("train", "Label every frame, train the saliency network, and score its maps.")
+    train.add_argument(
+        "--data",
+        type=_path,
+        nargs="+",
+        action="extend",
+        help="one or more datasets (default: generated clips)",
+    )
+    train.add_argument(
+        "--val",
+        type=_path,
+        nargs="+",
+        action="extend",
+        metavar="DATA",
+        help="score on these, not on the data's own validation split",
+    )
+    train.add_argument(
+        "--stills", type=_path, metavar="DIR", help="still images with masks, for pre-training"
+    )
+    train.add_argument("--out", type=_path, metavar="RUN", help="default: runs/<backend>-<model>")
+    train.add_argument(
+        "--until", type=str.lower, choices=STAGES, default=STAGES[-1], help="the last stage to run"
+    )
+    add_training(train, "full, or tiny without --data")
+
+    label = command("label", "Spread a few masks to every frame.")
+    label.add_argument("data", type=_path, metavar="DATA", help="a dataset")
+    label.add_argument(
+        "--out", type=_path, required=True, metavar="DIR", help="gets <sequence>/<frame>.png"
+    )
+    label.add_argument(
+        "--weights",
+        type=_path,
+        metavar="FILE",
+        help="a labeler (default: train one on DATA's masks)",
+    )
+    label.add_argument(
+        "--split",
+        type=str.lower,
+        choices=SPLITS,
+        default="train",
+        help="where DATA has split lists (default: train)",
+    )
+    add_training(label, "small")
+
+    predict = command("predict", "Write a saliency map for every frame.")
+    predict.add_argument("source", type=_path, metavar="VIDEO|FOLDER|DATA")
+    predict.add_argument(
+        "--weights", type=_path, required=True, metavar="FILE", help="a run's saliency.safetensors"
+    )
+    predict.add_argument(
+        "--out", type=_path, required=True, metavar="DIR", help="gets <sequence>/<frame>.png"
+    )
+    predict.add_argument(
+        "--flow",
+        type=_path,
+        metavar="DIR",
+        help="<sequence>/<frame>.flo or pictures, in place of DIS",
+    )
+    predict.add_argument(
+        "--split",
+        type=str.lower,
+        choices=SPLITS,
+        default="all",
+        help="where DATA has split lists (default: all)",
+    )
+
+    evaluate = command("evaluate", "Score maps by the DAVSOD benchmark's protocol.")
+    evaluate.add_argument("maps", type=_path, metavar="MAPS", help="holds <sequence>/<frame>.png")
+    evaluate.add_argument(
+        "--truth", type=_path, required=True, metavar="DATA", help="the dataset with the masks"
+    )
+    evaluate.add_argument(
+        "--split", type=str.lower, choices=SPLITS, help="default: val, or train with --every"
+    )
+    evaluate.add_argument(
+        "--every",
+        type=_count,
+        default=1,
+        metavar="N",
+        help="score pseudo labels on the masks that this withheld",
+    )
+    evaluate.add_argument("--json", action="store_true", help="print one JSON object")
+    return parser, dict(subparsers.choices)

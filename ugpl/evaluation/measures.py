@@ -1,0 +1,35 @@
+"""One frame's S-measure, F curve and mean absolute error, by PySODMetrics."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+import py_sod_metrics
+from py_sod_metrics.utils import prepare_data
+
+
+class FrameScore(NamedTuple):
+    s: float
+    f: np.ndarray  # at 256 thresholds
+    mae: float
+
+
+class _Structure(py_sod_metrics.Smeasure):
+    def ssim(self, pred: np.ndarray, gt: np.ndarray) -> float:
+        # An object in the last row or column leaves a quadrant empty, which would give NaN.
+        return super().ssim(pred, gt) if pred.size else 0.0
+
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")  # a notice of its successor, which is nothing to a user
+    _F = py_sod_metrics.Fmeasure(beta=0.3)  # the library's name for beta squared
+
+
+def score_frame(grey: np.ndarray, mask: np.ndarray) -> FrameScore:
+    """Both are uint8 and of one size. The map is scaled to 0..1 by its own range."""
+    scaled, truth = prepare_data(grey, mask)
+    return FrameScore(
+        s=float(_Structure().cal_sm(scaled, truth)),
+        f=_F.cal_pr(scaled, truth)[2],
+        mae=float(np.abs(scaled - truth).mean()),
+    )

@@ -1,0 +1,94 @@
+"""Making a `Config`: the model and recipe's values, under a config file's, under the options'."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jsonargparse import ArgumentError, ArgumentParser
+
+from ugpl.config import MODELS, RECIPES, Config
+from ugpl.errors import UgplError
+
+SCHEDULES = ("pretrain", "labeler", "saliency")
+
+
+def read_options(file: Path | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """A config file's values under the given ones, with dotted keys such as `labeler.steps`."""
+    try:
+        tree = yaml.safe_load(file.read_bytes()) if file else None
+    except yaml.YAMLError as error:
+        raise UgplError(f"{file} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(tree, dict | None):
+        raise UgplError(f"{file} must hold `name: value` lines, as a run's config.yaml does.")
+    return _layered(flatten(tree or {}), given)
+
+
+def make_config(options: Mapping[str, Any], default_model: str) -> Config:
+    model = _choice("model", options.get("model", default_model), MODELS)
+    recipe = _choice("recipe", options.get("recipe", "paper"), RECIPES)
+    preset = flatten(asdict(MODELS[model](recipe)))
+    if unknown := [key for key in options if key not in preset]:
+        raise UgplError(f"Unknown option {unknown[0]}. See --help, or a run's config.yaml for all.")
+    values = _layered(preset, options) | {"model": model, "recipe": recipe}
+    for key in ("data", "val"):
+        paths = values[key] if isinstance(values[key], list | tuple) else [values[key]]
+        values[key] = [_absolute(path) for path in paths if path is not None]
+    values["stills"] = None if values["stills"] is None else _absolute(values["stills"])
+
+    parser = ArgumentParser(exit_on_error=False)
+    parser.add_class_arguments(Config)
+    try:
+        config = Config(**parser.instantiate(parser.parse_object(values)))
+    except ArgumentError as error:
+        raise UgplError(
+            f"Bad setting. {' '.join(str(error).split('Errors:')[0].split())[:300]}"
+        ) from error
+    _check(config)
+    return config
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in tree.items():
+        name = f"{prefix}{key}".lower()
+        flat |= flatten(value, f"{name}.") if isinstance(value, dict) else {name: value}
+    return flat
+
+
+def _layered(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """A length in epochs replaces one in steps, which would otherwise win unnoticed."""
+    cleared = {f"{stage}.steps": None for stage in SCHEDULES if over.get(f"{stage}.epochs")}
+    return {**under, **cleared, **over}
+
+
+def _absolute(path: object) -> str:
+    return str(Path(str(path)).expanduser().absolute())
+
+
+def _choice(option: str, value: object, known: Mapping[str, Any]) -> str:
+    if (name := str(value).lower()) not in known:
+        raise UgplError(f"Unknown {option} {value!r}. Choose one of: {', '.join(known)}.")
+    return name
+
+
+def _check(config: Config) -> None:
+    least = {"every": 1, "architecture.size": 32, "architecture.width": 2}
+    for stage in SCHEDULES:
+        schedule = getattr(config, stage)
+        if schedule.batch < 2:
+            raise UgplError(
+                f"{stage}.batch must be at least 2: ASPP's pooled BatchNorm cannot train on one image."
+            )
+        if not (schedule.steps or schedule.epochs):
+            raise UgplError(f"Set {stage}.steps or {stage}.epochs to at least 1.")
+        least |= {f"{stage}.steps": 1, f"{stage}.epochs": 1}
+    for key, value in flatten(asdict(config)).items():
+        bound = least.get(key, int(key.startswith("architecture.")))
+        for number in value if isinstance(value, tuple) else [value]:
+            if type(number) in (int, float) and not bound <= number < math.inf:
+                raise UgplError(f"{key} must be a finite number of at least {bound}, not {number}.")
+    if config.method.nesterov and not config.method.momentum:
+        raise UgplError("method.nesterov needs a method.momentum above 0.")

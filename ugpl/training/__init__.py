@@ -1,0 +1,1 @@
+"""The stages of training, and the one loop that runs them."""

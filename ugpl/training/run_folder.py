@@ -1,0 +1,115 @@
+"""The folder that holds one run, and that no other run may write to."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+import yaml
+from filelock import FileLock, Timeout
+
+from ugpl.config import Config
+from ugpl.data import names
+from ugpl.data.clips import Clip
+from ugpl.data.layouts import Still
+from ugpl.errors import UgplError, some
+from ugpl.files import replacing
+from ugpl.settings import flatten
+
+FORMAT_VERSION = 1
+PLACES = ("data", "val", "stills")  # the data may move: its digest tells whether it is the same
+
+
+def data_digest(clips: list[Clip], stills: list[Still]) -> str:
+    """Changes when a mask does, or when a frame, video or flow file changes its name or size."""
+    digest = hashlib.sha256()
+    masks = [path for clip in clips for path in clip.masks.values()] + [mask for _, mask in stills]
+    others = [
+        path for clip in clips for path in (*(clip.files or [clip.source]), *clip.flow.values())
+    ]
+    for path in masks:
+        digest.update(os.fsencode(path.name) + path.read_bytes())
+    for path in others + [image for image, _ in stills]:
+        digest.update(os.fsencode(f"{path.name} {path.stat().st_size}"))
+    digest.update(json.dumps([clip.name for clip in clips]).encode())
+    return digest.hexdigest()
+
+
+class RunFolder:
+    """`command` is "train", or "label" for a run that writes its labels beside its files."""
+
+    def __init__(self, path: Path, command: str, config: Config, backend: str) -> None:
+        self.path, self.config = path, config
+        settings = {
+            key: value for key, value in flatten(asdict(config)).items() if key not in PLACES
+        }
+        self.identity = json.loads(json.dumps({"command": command, "backend": backend, **settings}))
+        self.labels = path / "labels" if command == "train" else path
+        self.cache = path / ("cache" if command == "train" else ".cache")
+        self.maps = path / "maps"
+
+    def checkpoint(self, network: str) -> Path:
+        return self.path / f"{network}.safetensors"
+
+    def require_ours(self, digest: str | None = None) -> None:
+        """Refuse anything but an empty folder or this same run. Nothing is written."""
+        if self.path.exists() and not self.path.is_dir():
+            raise UgplError(f"{self.path} is a file. Choose a folder for --out.")
+        record = self.path / "run.json"
+        if not record.exists():
+            if self.path.exists() and names.entries(self.path):
+                raise UgplError(
+                    f"{self.path} already holds other files. Choose a new or empty --out."
+                )
+            return
+        try:
+            stored = json.loads(record.read_bytes())
+            changed = [key for key, x in self.identity.items() if stored["identity"].get(key) != x]
+            changed += ["the data"] * (digest not in (None, stored["data"]))
+        except (ValueError, KeyError, TypeError):
+            changed = ["its format"]
+        if changed:
+            raise UgplError(
+                f"{self.path} holds another run, which differs in {some(changed)}. Choose another --out."
+            )
+
+    @contextmanager
+    def claim(self, digest: str) -> Iterator[None]:
+        """Hold the folder for this run, and record what the run is."""
+        self.require_ours(digest)
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise UgplError(
+                f"A run is at work in {self.path}. Wait, or choose another --out."
+            ) from None
+        with lock:
+            self.require_ours(digest)  # another run may have come and gone meanwhile
+            self.write_json(
+                "run.json",
+                {"format_version": FORMAT_VERSION, "identity": self.identity, "data": digest},
+            )
+            settings = yaml.safe_dump(asdict(self.config), sort_keys=False, allow_unicode=True)
+            self._write("config.yaml", settings)
+            yield
+
+    def write_json(self, name: str, content: dict) -> None:
+        self._write(name, json.dumps(content, indent=2) + "\n")
+
+    def log(self, row: dict) -> None:
+        with (self.path / "metrics.jsonl").open("a") as file:
+            file.write(json.dumps(row) + "\n")
+
+    def restart_log(self, stage: str) -> None:
+        """Drop the rows of an interrupted attempt at this stage."""
+        if (path := self.path / "metrics.jsonl").exists():
+            whole = [line for line in path.read_text().splitlines(True) if line.endswith("\n")]
+            self._write(path.name, "".join(x for x in whole if json.loads(x)["stage"] != stage))
+
+    def _write(self, name: str, text: str) -> None:
+        with replacing(self.path / name) as temporary:
+            temporary.write_text(text, encoding="utf-8")

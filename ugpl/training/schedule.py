@@ -1,0 +1,17 @@
+"""A stage's length and learning rates, as functions of the step."""
+
+import math
+
+from ugpl.config import Schedule
+
+
+def total_steps(schedule: Schedule, epoch_steps: int) -> int:
+    return schedule.steps or (schedule.epochs or 0) * epoch_steps
+
+
+def rate_factor(schedule: Schedule, step: int, epoch_steps: int) -> float:
+    """The share of the initial learning rate at this step, counted from 0."""
+    factor = 0.1 ** sum(step // epoch_steps >= epoch for epoch in schedule.drops)
+    if schedule.cosine:
+        factor *= (1 + math.cos(math.pi * step / total_steps(schedule, epoch_steps))) / 2
+    return factor * min((step + 1) / (schedule.warmup + 1), 1)

@@ -1,0 +1,110 @@
+"""The four stages in order. One that is finished already is skipped."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from ugpl import checkpoint
+from ugpl.backend import NETWORKS, Backend, Weights
+from ugpl.checkpoint import Checkpoint
+from ugpl.config import STAGES
+from ugpl.console import say
+from ugpl.data.batches import Batches
+from ugpl.data.cache import Cache
+from ugpl.data.clips import Clip
+from ugpl.evaluation.protocol import Scores, score, scored_masks
+from ugpl.inference.labelling import write_labels
+from ugpl.inference.prediction import write_predictions
+from ugpl.training.initial import initial_weights
+from ugpl.training.loop import fit
+from ugpl.training.material import Material
+from ugpl.training.run_folder import RunFolder
+
+
+def run_stages(
+    backend: Backend, run: RunFolder, material: Material, imagenet: Weights | None, until: str
+) -> dict[str, Scores]:
+    """The scores of "labels" and "maps", where there are masks to score them on."""
+    config, stages = run.config, STAGES[: STAGES.index(until) + 1]
+    training = Training(backend, run, material, imagenet)
+    scores: dict[str, Scores] = {}
+
+    def record(name: str, folder: Path, clips: list[Clip]) -> None:
+        if clips:
+            scores[name] = score(folder, clips)
+            run.write_json("scores.json", {key: asdict(value) for key, value in scores.items()})
+
+    if material.stills:
+        training.train("pretrain")
+    elif until != "labels" or config.method.still_steps:
+        say("Without --stills, pre-training and all steps on still images are skipped.")
+    if "labeler" in stages:
+        training.train("labeler")
+    if "labels" in stages:
+        write_labels(backend, training.load("labeler"), training.clips, run.labels)
+        if config.every > 1:
+            record("labels", run.labels, scored_masks(material.train, config.every))
+    if "saliency" in stages:
+        training.train("saliency")
+        if not material.val:
+            say("No sequence is left for validation, so no maps are written. Use `ugpl predict`.")
+            return scores
+        write_predictions(backend, training.load("saliency"), material.val, run.maps)
+        record("maps", run.maps, scored_masks(material.val))
+        if {clip.source for clip in material.train} & {clip.source for clip in material.val}:
+            say("The maps are scored on sequences that were trained on. List others in val.txt.")
+    return scores
+
+
+class Training:
+    """Trains the stages' networks. It holds no withheld mask and no validation clip."""
+
+    def __init__(
+        self, backend: Backend, run: RunFolder, material: Material, imagenet: Weights | None
+    ) -> None:
+        self.backend, self.run, self.config, self.imagenet = backend, run, run.config, imagenet
+        self.clips = [clip.thinned(self.config.every) for clip in material.train]
+        self.stills, self.flow = material.stills, material.flow
+        self.cache = Cache(run.cache, self.config.architecture.size)
+
+    def load(self, network: str) -> Checkpoint:
+        return checkpoint.load(self.run.checkpoint(network), network)
+
+    def train(self, stage: str) -> None:
+        if all(self.run.checkpoint(network).exists() for network in NETWORKS[stage]):
+            say(f"{stage}: finished already.")
+            return
+        config = self.config
+        batches = Batches(stage, config, self.clips, self.stills, self.cache)
+        if stage != "pretrain":
+            wanted: dict[str, set[int]] = {clip.name: set() for clip in self.clips}
+            for clip, index in batches.labelled + batches.pseudo:
+                wanted[clip.name].add(index)
+            self.cache.fill(self.clips, wanted, self.run.labels if stage == "saliency" else None)
+        trainer = self.backend.trainer(stage, config, self._initial_weights(stage))
+        self.run.restart_log(stage)
+        fit(trainer, batches, config, self.run.log)
+        for network, weights in trainer.weights().items():
+            flow = self.flow if network == "saliency" else None
+            Checkpoint(
+                network,
+                config.model,
+                config.recipe,
+                config.architecture,
+                config.method,
+                flow,
+                weights,
+            ).save(self.run.checkpoint(network))
+
+    def _initial_weights(self, stage: str) -> dict[str, Weights]:
+        config = self.config
+        pretrained = self.load("pretrain").weights if self.stills and stage != "pretrain" else None
+        return {
+            network: initial_weights(
+                network,
+                self.backend.shapes(network, config.architecture, config.method),
+                config.seed,
+                self.imagenet,
+                pretrained,
+            )
+            for network in NETWORKS[stage]
+        }
