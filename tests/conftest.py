@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support import QUICK, run
+from ugpl import api
+from ugpl.data import generated
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The folder with real data in `data/`, and values from the authors' code in `released/`."""
+    if not os.environ.get("UGPL_REFERENCE"):
+        pytest.skip("UGPL_REFERENCE is not set")
+    return Path(os.environ["UGPL_REFERENCE"])
+
+
+@pytest.fixture(scope="session", params=list(api.MIRRORS))
+def backend(request):
+    return api.open_backend(request.param, "cpu")
+
+
+@pytest.fixture(scope="session")
+def clips(tmp_path_factory):
+    """A small dataset, which no test may change."""
+    root = tmp_path_factory.mktemp("clips")
+    generated.generate(root, clips={"train": 2, "val": 1}, frames=7, stills=3)
+    return root
+
+
+@pytest.fixture(scope="session")
+def trained(clips, tmp_path_factory):
+    """A finished run of a few steps on `clips`, which no test may change."""
+    out = tmp_path_factory.mktemp("trained") / "run"
+    run("train", "--data", clips, "--stills", clips / "stills", "--every", 3, "--out", out, *QUICK)
+    return out

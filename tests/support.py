@@ -1,0 +1,81 @@
+"""Helpers that several test files share."""
+
+import contextlib
+import io
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image
+
+from ugpl.cli import main
+
+ROOT = Path(__file__).parents[1]
+SHORT = ["--pretrain.steps", "2", "--labeler.steps", "3", "--saliency.steps", "3"]
+QUICK = ["--model", "tiny", "--backend", "torch", "--device", "cpu", *SHORT]
+
+
+def _call(arguments):
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        code = main([str(argument) for argument in arguments])
+    return code, out.getvalue(), err.getvalue()
+
+
+def run(*arguments):
+    """Run a command that must succeed. Returns its standard output and standard error."""
+    code, out, err = _call(arguments)
+    assert code == 0, err
+    return out, err
+
+
+def refused(*arguments):
+    """Run a command that must fail with a one-line message. Returns the message."""
+    code, _, err = _call(arguments)
+    assert code == 1, err
+    message = err.splitlines()[-1]
+    assert message.startswith("ugpl: "), err
+    return message
+
+
+def contents(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def save(path, picture, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    image = picture if isinstance(picture, Image.Image) else Image.fromarray(picture)
+    image.save(path, **options)
+    return path
+
+
+def load(path, mode=None):
+    with Image.open(path) as image:
+        return np.asarray(image.convert(mode) if mode else image)
+
+
+def disc(width=64, height=48, x=24, y=20, radius=12):
+    rows, columns = np.mgrid[:height, :width]
+    return np.where(np.hypot(rows - y, columns - x) < radius, 255, 0).astype(np.uint8)
+
+
+def noise(width=64, height=48, seed=0):
+    return np.random.default_rng(seed).integers(0, 256, (height, width, 3), dtype=np.uint8)
+
+
+def save_video(path, frames, codec="mpeg4", rotation=0, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w", options=options) as container:
+        stream = container.add_stream(codec, rate=10)
+        stream.height, stream.width = frames[0].shape[:2]
+        stream.pix_fmt = "yuv420p"
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
+        container.mux(stream.encode())
+    return path
+
+
+def relative_l2(value, expected):
+    return np.linalg.norm(np.float64(value) - expected) / np.linalg.norm(np.float64(expected))

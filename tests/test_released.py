@@ -1,0 +1,117 @@
+"""`full` with `released`, against values that the authors' own code computed."""
+
+import csv
+import json
+import runpy
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+from ms_impl import backend as ms_backend
+from tests.support import relative_l2
+from torch_ref import backend as torch_backend
+from ugpl.backend import INPUTS, NETWORKS
+from ugpl.config import full
+from weights_convert.authors import authors_name
+
+CONFIG = full("released")
+# The name under which each of a batch's arrays was seeded, where it is not the array's own.
+SEEDED_AS = {"mask": "frame", "label": "unlabelled"}
+
+
+@pytest.fixture(scope="module")
+def seeded(reference):
+    return SimpleNamespace(**runpy.run_path(str(reference / "released/seeded.py")))
+
+
+def seeded_weights(seeded, backend, network):
+    shapes = backend.shapes(network, CONFIG.architecture, CONFIG.method)
+    return {name: seeded.weight(authors_name(network, name), x) for name, x in shapes.items()}
+
+
+@pytest.mark.parametrize("network", ["labeler", "saliency", "discriminator"])
+def test_tensors_are_the_authors(reference, backend, network):
+    with (reference / f"released/{network}.tsv").open() as table:
+        theirs = {
+            row["name"]: row["shape"]
+            for row in csv.DictReader(table, delimiter="\t")
+            if "num_batches" not in row["name"] and not row["name"].startswith("module.fc.")
+        }
+    shapes = backend.shapes(network, CONFIG.architecture, CONFIG.method)
+    assert len(shapes) == len(theirs)
+    assert {authors_name(network, n): "x".join(map(str, s)) for n, s in shapes.items()} == theirs
+
+
+@pytest.mark.parametrize(
+    ("network", "file", "outputs"),
+    [
+        ("labeler", "labeler", ["aux", "main"]),
+        ("saliency", "saliency", ["rgb", "flow", "fused"]),
+        ("discriminator", "saliency", ["discriminator"]),
+    ],
+)
+def test_outputs(reference, seeded, backend, network, file, outputs):
+    mirror = {"torch": torch_backend, "mindspore": ms_backend}[backend.name]
+    model = mirror.build(network, CONFIG.architecture, CONFIG.method)
+    mirror.runtime.prepare(model, seeded_weights(seeded, backend, network), "cpu", training=False)
+
+    def image(name):
+        return mirror.normalize(mirror.runtime.to_device(seeded.images(name), "cpu"))
+
+    def mask(name):
+        return mirror.unit_range(mirror.runtime.to_device(seeded.masks(name), "cpu"))
+
+    inputs = {
+        "labeler": [image("reference"), mask("reference"), image("frame")],
+        "saliency": [image("frame"), image("flow")],
+        "discriminator": [mask("frame")],
+    }[network]
+    forward = mirror.runtime.compile_graph(model, True) if mirror is ms_backend else model
+    results = forward(*inputs)
+    expected = np.load(reference / f"released/{file}_outputs.npz")
+    for name, result in zip(outputs, results if len(outputs) > 1 else [results], strict=True):
+        error = relative_l2(mirror.runtime.to_numpy(result), expected[name])
+        print(f"{backend.name} {name}: {error:.1e}")
+        assert error < 1e-4, name
+
+
+@pytest.fixture
+def float64():
+    torch.set_default_dtype(torch.float64)
+    yield
+    torch.set_default_dtype(torch.float32)
+
+
+@pytest.mark.parametrize("stage", ["labeler", "saliency"])
+def test_four_steps_in_float64(reference, seeded, float64, stage):
+    backend = torch_backend.Backend("cpu")
+    start = {network: seeded_weights(seeded, backend, network) for network in NETWORKS[stage]}
+    trainer = backend.trainer(stage, CONFIG, start)
+    rates = {stage: getattr(CONFIG, stage).rate, "discriminator": CONFIG.discriminator_rate}
+    steps = json.loads((reference / f"released/{stage}_steps.json").read_text())
+    assert [step["kind"] for step in steps] == ["still", "video", "video", "still"]
+    worst = 0
+    for number, step in enumerate(steps):
+        batch = {}
+        for field in INPUTS[stage, step["kind"]]:
+            draw = seeded.masks if field.endswith(("mask", "label")) else seeded.images
+            name = SEEDED_AS.get(field, field).removesuffix("_mask").replace("_", " ")
+            batch[field] = draw(f"{name} {number}")
+        trainer.step(step["kind"], batch, rates)
+        losses = trainer.read_metrics()
+        assert losses["loss"] == pytest.approx(step["loss"], rel=1e-6)
+        assert losses.get("discriminator") == pytest.approx(
+            step.get("discriminator_loss"), rel=1e-6
+        )
+        for network, weights in trainer.weights().items():
+            assert len(weights) == len(step[network])
+            for name, value in weights.items():
+                key = authors_name(network, name)
+                expected = step[network][key]
+                found = seeded.fingerprint(key, value - start[network][name])
+                error = np.abs(np.subtract(found, expected)).max()
+                assert error <= 1e-6 * expected[0], (number, key)
+                worst = max(worst, error / (expected[0] or 1))
+    print(f"{stage}: worst fingerprint {worst:.1e}")
