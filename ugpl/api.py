@@ -138,7 +138,7 @@ def _imagenet(config: Config, backend: Backend) -> Weights | None:
 
 
 def _with_suitable_flow(clips: list[Clip], network: Checkpoint, folder: Path | None) -> list[Clip]:
-    """The checked clips, with the flow in `folder`, or else the kind that the network trained on."""
+    """The checked clips, with the flow in `folder`, or else the network's own kind."""
     if folder:
         clips = layouts.with_flow(clips, folder)
     elif network.flow == "dis":
@@ -151,7 +151,7 @@ def _with_suitable_flow(clips: list[Clip], network: Checkpoint, folder: Path | N
         )
     if lacking and network.flow != "dis":
         say(
-            f"These weights were trained on supplied flow, but DIS flow is used for {some(lacking)}. "
+            f"These weights were trained on supplied flow, but DIS is used for {some(lacking)}. "
             "For the best maps, give the same kind with --flow DIR."
         )
     return clips

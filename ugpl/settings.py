@@ -80,7 +80,8 @@ def _check(config: Config) -> None:
         schedule = getattr(config, stage)
         if schedule.batch < 2:
             raise UgplError(
-                f"{stage}.batch must be at least 2: ASPP's pooled BatchNorm cannot train on one image."
+                f"{stage}.batch must be at least 2: "
+                "ASPP's pooled BatchNorm cannot train on one image."
             )
         if not (schedule.steps or schedule.epochs):
             raise UgplError(f"Set {stage}.steps or {stage}.epochs to at least 1.")

@@ -96,7 +96,7 @@ def picture(flow: np.ndarray, reverse_x: bool = False) -> np.ndarray:
 
 @cache
 def _colours() -> np.ndarray:
-    """The colour of every motion, on the wheel of Baker and others (IJCV 2011), as RAFT draws it."""
+    """The colour of every motion, on the Middlebury benchmark's wheel."""
     # Red, yellow, green, cyan, blue, magenta and red again, at their places among 55 hues.
     places = np.cumsum([0, 15, 6, 4, 11, 13, 6])
     corners = np.array(

@@ -78,7 +78,8 @@ def _pair_maps(maps: Path, clip: Clip) -> list[tuple[Path, Path]]:
     found = names.pair(names.files(folder), clip.files) if folder else {}
     if missing := [f"{clip.frame_name(index)}.png" for index in clip.masks if index not in found]:
         raise UgplError(
-            f"{maps / clip.name} lacks the maps {some(missing)}. Write them, or choose another --split."
+            f"{maps / clip.name} lacks the maps {some(missing)}. "
+            "Write them, or choose another --split."
         )
     return [(found[index], mask) for index, mask in clip.masks.items()]
 

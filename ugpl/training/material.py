@@ -60,7 +60,8 @@ def gather_for_labels(root: Path, split: str) -> Material:
     clips = dataset.split(split)
     if len(clips) < len(dataset.all):
         say(
-            f"Labelling the {len(clips)} {split} sequences. --split all takes all {len(dataset.all)}."
+            f"Labelling the {len(clips)} {split} sequences. "
+            f"--split all takes all {len(dataset.all)}."
         )
     return Material(checked([replace(clip, flow={}) for clip in with_masks(clips)]), [], [])
 

@@ -73,7 +73,8 @@ class RunFolder:
             changed = ["its format"]
         if changed:
             raise UgplError(
-                f"{self.path} holds another run, which differs in {some(changed)}. Choose another --out."
+                f"{self.path} holds another run, which differs in {some(changed)}. "
+                "Choose another --out."
             )
 
     @contextmanager

@@ -1,0 +1,98 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from tests.support import disc, noise, save
+from ugpl.data.masks import read_mask
+
+FIRST, SECOND = disc() > 0, disc(x=50, y=34, radius=8) > 0
+BOTH = FIRST | SECOND
+INDICES = (FIRST + 2 * SECOND).astype(np.uint8)
+WHITE = np.uint8(255) * BOTH
+
+
+def painted(*colours):
+    return np.uint8(colours)[INDICES]
+
+
+def palette(*colours):
+    image = Image.fromarray(INDICES)
+    image.putpalette(np.ravel(colours).tolist())
+    return image
+
+
+ENCODINGS = {
+    "0 and 255": WHITE,
+    "0 and 1": BOTH.astype(np.uint8),
+    "one bit": BOTH,
+    "indices": INDICES,
+    "grey objects": painted(0, 128, 255),
+    "16-bit indices": INDICES.astype(np.uint16),
+    "16-bit white": np.uint16(65535) * BOTH,
+    "palette": palette([0, 0, 0], [128, 0, 0], [0, 128, 0]),
+    "palette with white first": palette([0, 0, 0], [255, 255, 255], [255, 0, 0]),
+    "black palette": palette([0, 0, 0], [0, 0, 0], [0, 0, 0]),
+    "RGB": painted([0, 0, 0], [255, 255, 255], [255, 255, 255]),
+    "colours on black": painted([0, 0, 0], [0, 0, 90], [250, 200, 0]),
+    "colours on white": painted([255, 255, 255], [255, 0, 0], [0, 90, 255]),
+    "opaque grey with alpha": np.dstack([WHITE, np.full_like(WHITE, 255)]),
+    "black paint on transparency": painted([0, 0, 0, 0], [0, 0, 0, 255], [0, 0, 0, 255]),
+    "white under transparency": painted([255, 255, 255, 0], [255] * 4, [255] * 4),
+    "translucent paint": painted([0, 0, 0, 0], [255, 0, 0, 128], [0, 255, 0, 128]),
+    "cut-out": np.dstack([noise(), WHITE]),
+    "transparent margin": np.dstack([WHITE, np.pad(np.full((46, 62), 255, np.uint8), 1)]),
+}
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_every_encoding_gives_the_same_mask(tmp_path, encoding):
+    mask = read_mask(save(tmp_path / "mask.png", ENCODINGS[encoding]))
+    assert mask.dtype == np.uint8
+    np.testing.assert_array_equal(mask, WHITE)
+
+
+@pytest.mark.parametrize("value", [0, 255])
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA", "P"])
+def test_empty_and_full_masks_stay_so(tmp_path, value, mode):
+    image = Image.new("L", (9, 7), value).convert(mode)
+    assert (read_mask(save(tmp_path / "mask.png", image)) == value).all()
+
+
+@pytest.mark.parametrize("encoding", ["0 and 255", "RGB", "grey objects", "colours on white"])
+@pytest.mark.parametrize("quality", [60, 95])
+def test_jpeg_leaves_no_halo(tmp_path, encoding, quality):
+    mask = read_mask(save(tmp_path / "mask.jpg", ENCODINGS[encoding], quality=quality))
+    kernel = np.ones((3, 3), np.uint8)
+    assert not mask[cv2.dilate(WHITE, kernel) == 0].any()
+    assert mask[cv2.erode(WHITE, kernel) > 0].all()
+
+
+@given(blur=st.floats(0.3, 3), radius=st.integers(12, 20), steps=st.sampled_from([4, 16, 255]))
+def test_soft_edges_stay_as_they_are(tmp_path_factory, blur, radius, steps):
+    smooth = cv2.GaussianBlur(disc(x=32, y=24, radius=radius) / 255, (0, 0), blur)
+    soft = np.rint(np.rint(smooth * steps) * 255 / steps).astype(np.uint8)
+    path = save(tmp_path_factory.mktemp("soft") / "mask.png", soft)
+    np.testing.assert_array_equal(read_mask(path), soft)
+
+
+@given(levels=st.tuples(st.integers(1, 255), st.integers(1, 255)))
+def test_objects_of_any_grey_are_merged(tmp_path_factory, levels):
+    path = save(tmp_path_factory.mktemp("objects") / "mask.png", painted(0, *levels))
+    np.testing.assert_array_equal(read_mask(path), WHITE)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "pixels"),
+    [
+        ("samples/masks/palette-two-objects.png", 14_437),
+        ("samples/masks/grey-indices.png", 148_289),
+        ("samples/fbms/**/bear02_0001_gt.ppm", 34_777),
+        ("davis2016/masks/bear/00077.png", 46_035),
+    ],
+)
+def test_real_masks(reference, pattern, pixels):
+    (path,) = (reference / "data").glob(pattern)
+    assert (read_mask(path) > 128).sum() == pixels
