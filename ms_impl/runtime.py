@@ -1,5 +1,6 @@
 """The framework's devices, tensors and gradients, as the rest of this mirror needs them."""
 
+import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
 
@@ -17,6 +18,7 @@ TARGETS = {"ascend": "Ascend", "npu": "Ascend", "gpu": "GPU", "cuda": "GPU", "cp
 REMEDIES = {
     "Ascend": "Install the driver and CANN, and source CANN's set_env.sh, or use --device cpu.",
     "GPU": "Its wheel needs CUDA 11.1 or 11.6. Use --backend torch, or --device cpu.",
+    "CPU": "A process has one device: start another, with --device cpu.",
 }
 CHECKPOINT_NAMES = {
     "gamma": "weight",
@@ -30,25 +32,32 @@ def select_device(device: str | None) -> str:
     """Check the device, which is in lower case. Without one, take the best that is present."""
     if int(np.__version__.split(".")[0]) > 1:
         raise UgplError(f"MindSpore fails under NumPy {np.__version__}. Run: pip install 'numpy<2'")
-    present = {
-        "Ascend": ms.device_context.ascend.is_available,
-        "GPU": ms.device_context.gpu.is_available,
-        "CPU": ms.device_context.cpu.is_available,
-    }
-    device = device or next(target for target in present if present[target]()).lower()
+    # MindSpore's own default is the accelerator whose plug-in it could load.
+    device = device or ms.get_context("device_target").lower()
     kind, _, index = device.partition(":")
     if kind not in TARGETS or not (index == "" or index.isdecimal()):
         raise UgplError(f"MindSpore runs on Ascend, Ascend:N, GPU or CPU, not on {device}.")
     target = TARGETS[kind]
-    if not present[target]():
-        raise UgplError(f"MindSpore finds no {target} device. {REMEDIES[target]}")
     if target == "CPU":
         # On AVX-512 the bundled oneDNN picks a reference convolution, 100 times slower.
         os.environ.setdefault("ONEDNN_MAX_CPU_ISA", "AVX2")
         # With the pipeline, Python's thread spins on a whole core while it waits for a result.
         os.environ.setdefault("MS_DEV_RUNTIME_CONF", "graph_pipeline:False")
-    ms.set_device(target, int(index) if index else None)
-    return f"{target}:{index}" if index else target
+    name = f"{target}:{index}" if index else target
+    absent = UgplError(f"MindSpore cannot use the device {name}. {REMEDIES[target]}")
+    context = getattr(ms.device_context, target.lower())
+    logging.disable(logging.WARNING)  # an absent device makes this check log a page of warnings
+    available = context.is_available()
+    logging.disable(logging.NOTSET)
+    if not available:
+        raise absent
+    try:
+        ms.set_device(target, int(index) if index else None)
+    except RuntimeError as error:
+        raise absent from error
+    if int(index or 0) >= context.device_count():
+        raise absent
+    return name
 
 
 def to_device(array: np.ndarray, device: str) -> Tensor:

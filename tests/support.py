@@ -78,4 +78,4 @@ def save_video(path, frames, codec="mpeg4", rotation=0, **options):
 
 
 def relative_l2(value, expected):
-    return np.linalg.norm(np.float64(value) - expected) / np.linalg.norm(np.float64(expected))
+    return np.linalg.norm(value.astype(np.float64) - expected) / np.linalg.norm(expected)

@@ -78,6 +78,19 @@ def test_soft_edges_stay_as_they_are(tmp_path_factory, blur, radius, steps):
     np.testing.assert_array_equal(read_mask(path), soft)
 
 
+@pytest.mark.parametrize("levels", [(90, 90), (100, 255)])
+def test_dim_objects_with_smooth_edges_keep_their_size(tmp_path, levels):
+    smooth = cv2.GaussianBlur(painted(0, *levels), (3, 3), 0.8)
+    found = read_mask(save(tmp_path / "mask.png", smooth)) > 128
+    assert found.sum() == pytest.approx(BOTH.sum(), rel=0.08)
+
+
+def test_many_indices(tmp_path):
+    indices = np.arange(60, dtype=np.uint8).reshape(6, 10).repeat(8, 0).repeat(8, 1)
+    mask = read_mask(save(tmp_path / "mask.png", indices))
+    np.testing.assert_array_equal(mask, 255 * (indices > 0))
+
+
 @given(levels=st.tuples(st.integers(1, 255), st.integers(1, 255)))
 def test_objects_of_any_grey_are_merged(tmp_path_factory, levels):
     path = save(tmp_path_factory.mktemp("objects") / "mask.png", painted(0, *levels))

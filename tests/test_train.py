@@ -160,6 +160,15 @@ def test_a_bad_option_stops_before_any_work(clips, tmp_path, options, cause):
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.skipif(shutil.which("npu-smi") is not None, reason="this host has Ascend")
+def test_the_owners_command_without_ascend(tmp_path):
+    script = [sys.executable, ROOT / "ms_impl/train.py", "--device", "Ascend"]
+    done = subprocess.run(script, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1), done.stderr
+    assert "CANN" in done.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_an_absent_framework(clips, tmp_path, monkeypatch):
     monkeypatch.setattr(api, "find_spec", lambda name: None)
     assert "pip install '.[torch]'" in refused(*command(clips, tmp_path))

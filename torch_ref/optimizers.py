@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 from ugpl.config import Method
 
+SLOTS = {"momentum": "momentum_buffer", "mean": "exp_avg", "square": "exp_avg_sq"}
+
 
 class Optimizer:
     inner: torch.optim.Optimizer
@@ -17,11 +19,11 @@ class Optimizer:
         self.weights = tuple(network.parameters())
         self.state = {}
 
-    def add_slot(self, slot: str, key: str) -> None:
+    def add_slot(self, slot: str) -> None:
         """PyTorch makes its state at the first step. Made now, it can be loaded before that."""
         for name, weight in zip(self.names, self.weights, strict=True):
             zeros = torch.zeros_like(weight)
-            self.state[f"{slot}.{name}"] = self.inner.state[weight][key] = zeros
+            self.state[f"{slot}.{name}"] = self.inner.state[weight][SLOTS[slot]] = zeros
 
     def update(self, gradients: Sequence[Tensor], rate: float) -> None:
         """Take one step. The gradients are in the order of `weights`."""
@@ -43,7 +45,7 @@ class SGD(Optimizer):
             weight_decay=method.weight_decay,
             nesterov=method.nesterov,
         )
-        self.add_slot("momentum", "momentum_buffer")
+        self.add_slot("momentum")
 
 
 class Adam(Optimizer):
@@ -52,8 +54,8 @@ class Adam(Optimizer):
     def __init__(self, network: nn.Module) -> None:
         super().__init__(network)
         self.inner = torch.optim.Adam(self.weights, betas=(0.9, 0.999), eps=1e-8)
-        self.add_slot("mean", "exp_avg")
-        self.add_slot("square", "exp_avg_sq")
+        self.add_slot("mean")
+        self.add_slot("square")
         self.state["steps"] = torch.zeros(())
         for weight in self.weights:
             self.inner.state[weight]["step"] = torch.zeros(())

@@ -62,6 +62,8 @@ def train(
             say(f"No --data was given: training {config.model} on generated clips.")
             generated.generate(Path(scratch))
             config = replace(config, data=[scratch], stills=config.stills or f"{scratch}/stills")
+        elif not config.stills:
+            say("Without --stills, pre-training and all steps on still images are skipped.")
         material = gather(config)
         imagenet = _imagenet(config, backend)
         with run.claim(material.digest()):
@@ -108,7 +110,7 @@ def predict(
 ) -> None:
     """Write a saliency map for every frame of a video, a folder or a dataset."""
     network = _load(weights, "saliency", backend)
-    clips = [replace(clip, masks={}) for clip in layouts.find_footage(source).split(split)]
+    clips = layouts.find_footage(source).split(split)
     require_free(out, clips)
     write_predictions(backend, network, _with_suitable_flow(clips, network, flow), out)
 

@@ -33,8 +33,14 @@ class Cache:
 
         def jobs() -> Iterator[tuple[Clip, flow.FramePair]]:
             for clip in clips:
-                pairs = flow.frame_pairs(clip.read())
-                yield from ((clip, item) for item in pairs if item[0] in wanted[clip.name])
+                indices = sorted(wanted[clip.name])
+                if labels:
+                    items = (x for x in flow.frame_pairs(clip.read()) if x[0] in wanted[clip.name])
+                else:  # no flow, so no neighbours to read
+                    items = (
+                        (i, x, (x, x)) for i, x in zip(indices, clip.read(indices), strict=True)
+                    )
+                yield from ((clip, item) for item in items)
 
         def store(job: tuple[Clip, flow.FramePair]) -> None:
             clip, (index, frame, pair) = job

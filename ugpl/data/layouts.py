@@ -29,7 +29,7 @@ class Dataset:
         return clips
 
 
-def find_dataset(root: Path, need_masks: bool = True) -> Dataset:
+def find_dataset(root: Path, with_masks: bool = True) -> Dataset:
     """Read a folder in the "own data" or the DAVIS-2016 layout. No picture is opened yet."""
     _require_folder(root)
     if videos := child(root, "videos"):
@@ -47,8 +47,8 @@ def find_dataset(root: Path, need_masks: bool = True) -> Dataset:
             f"{root} has no frames. Put each clip in videos/<name>.mp4 or videos/<name>/, "
             "and its masks in masks/<name>/."
         )
-    clips = _attach(_clips_in(videos), masks, "masks", IMAGE_SUFFIXES)
-    if need_masks and not any(clip.masks for clip in clips):
+    clips = _attach(_clips_in(videos), masks if with_masks else None, "masks", IMAGE_SUFFIXES)
+    if with_masks and not any(clip.masks for clip in clips):
         raise UgplError(
             f"{root} has no masks. Put them in masks/<name>/, named after their frames "
             "(for a video: 00000.png, 00010.png, ...)."
@@ -61,7 +61,7 @@ def find_footage(path: Path) -> Dataset:
     if path.is_file():
         clips = [Clip(path.stem, path)]
     elif child(path, "videos") or child(path, "JPEGImages"):
-        return find_dataset(path, need_masks=False)
+        return find_dataset(path, with_masks=False)
     else:
         _require_folder(path)
         frames = [] if names.files(path, VIDEO_SUFFIXES) else names.files(path)

@@ -8,7 +8,7 @@ from PIL import Image
 
 from ugpl.data.images import open_image
 
-FEW_LEVELS = 32  # more than this is a soft edge or compression, not a list of objects
+LARGEST_INDEX = 32  # a mask no brighter than this numbers its objects
 NOISE = 40  # how far JPEG's ringing strays from black or white
 
 
@@ -20,11 +20,20 @@ def read_mask(path: Path) -> np.ndarray:
         return _without_ringing(strength)
     counts = np.bincount(strength.ravel(), minlength=256)
     levels = np.flatnonzero(counts[1:]) + 1
-    if len(levels) == 0:
-        return strength
-    if levels[-1] < 128 or (len(levels) <= FEW_LEVELS and _are_objects(strength, counts, levels)):
-        return np.where(strength > 0, 255, 0).astype(np.uint8)
-    return np.rint(strength * (255 / levels[-1])).astype(np.uint8)
+    if len(levels) <= 1 or levels[-1] <= LARGEST_INDEX:
+        return _white(strength > 0)
+    # An object's level fills an area. A soft edge's level only lines one.
+    flat = np.bincount(strength[_spread(strength) == 0], minlength=256)
+    filled = [level for level in levels[:-1] if flat[level] > counts[level] / 4]
+    if 2 * len(filled) >= len(levels) - 1:
+        return _white(strength > 0)
+    dimmest = min((level for level in filled if level > NOISE), default=levels[-1])
+    nearby_object = np.maximum(cv2.dilate(strength, np.ones((7, 7), np.uint8)), dimmest)
+    return np.rint(strength * (255 / nearby_object)).astype(np.uint8)
+
+
+def _white(inside: np.ndarray) -> np.ndarray:
+    return inside.astype(np.uint8) * 255
 
 
 def _strength(image: Image.Image) -> np.ndarray:
@@ -66,14 +75,8 @@ def _spread(strength: np.ndarray) -> np.ndarray:
     return cv2.morphologyEx(strength, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
 
 
-def _are_objects(strength: np.ndarray, counts: np.ndarray, levels: np.ndarray) -> bool:
-    """An object's level fills an area. A soft edge's level only lines one."""
-    flat = np.bincount(strength[_spread(strength) == 0], minlength=256)
-    return len(levels) == 1 or bool((flat[levels[:-1]] > counts[levels[:-1]] / 4).any())
-
-
 def _without_ringing(strength: np.ndarray) -> np.ndarray:
     """Cut a lossy mask at half of its dimmest object, which leaves no halo and no holes."""
     flat = strength[(_spread(strength) <= 4) & (strength > NOISE)]
     level = np.percentile(flat, 2) if flat.size else max(int(strength.max()), 2 * NOISE)
-    return np.where(strength > level / 2, 255, 0).astype(np.uint8)
+    return _white(strength > level / 2)

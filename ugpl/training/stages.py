@@ -35,8 +35,6 @@ def run_stages(
 
     if material.stills:
         training.train("pretrain")
-    elif until != "labels" or config.method.still_steps:
-        say("Without --stills, pre-training and all steps on still images are skipped.")
     if "labeler" in stages:
         training.train("labeler")
     if "labels" in stages:
