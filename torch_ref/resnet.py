@@ -47,27 +47,28 @@ class Bottleneck(nn.Module):
 
 
 def residual_layer(
-    bottleneck: bool, depth: int, inputs: int, outputs: int, stride: int, dilation: int = 1
+    bottleneck: bool, inputs: int, outputs: int, stride: int, dilations: tuple[int, ...]
 ) -> nn.Module:
-    """The stride and the dilation apply to the first block alone."""
+    """One block for each dilation. The first has the stride."""
     block = Bottleneck if bottleneck else BasicBlock
-    rest = [block(outputs, outputs, 1, 1) for _ in range(depth - 1)]
-    return nn.Sequential(block(inputs, outputs, stride, dilation), *rest)
+    rest = [block(outputs, outputs, 1, dilation) for dilation in dilations[1:]]
+    return nn.Sequential(block(inputs, outputs, stride, dilations[0]), *rest)
 
 
 class ResNet(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        stem, depths, bottleneck = architecture.stem, architecture.depths, architecture.bottleneck
-        channels = architecture.channels
+        stem, channels = architecture.stem, architecture.channels
+        bottleneck = architecture.bottleneck
+        dilations = [(1,) * depth for depth in architecture.depths] + [architecture.dilations]
         self.conv1 = convolution(3, stem, 7, stride=2)
         self.bn1 = batch_norm(stem)
         self.relu = nn.ReLU()
         self.pool = MaxPool()
-        self.layer1 = residual_layer(bottleneck, depths[0], stem, channels[0], 1)
-        self.layer2 = residual_layer(bottleneck, depths[1], channels[0], channels[1], 2)
-        self.layer3 = residual_layer(bottleneck, depths[2], channels[1], channels[2], 2)
-        self.layer4 = residual_layer(bottleneck, depths[3], channels[2], channels[3], 1, dilation=2)
+        self.layer1 = residual_layer(bottleneck, stem, channels[0], 1, dilations[0])
+        self.layer2 = residual_layer(bottleneck, channels[0], channels[1], 2, dilations[1])
+        self.layer3 = residual_layer(bottleneck, channels[1], channels[2], 2, dilations[2])
+        self.layer4 = residual_layer(bottleneck, channels[2], channels[3], 1, dilations[3])
 
     def forward(self, picture: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Features at strides 4, 8 and 16."""

@@ -12,7 +12,8 @@ class Architecture:
 
     size: int  # frames are resized to size x size
     bottleneck: bool  # ResNet-50's three-layer blocks, or ResNet-18's two-layer ones
-    depths: tuple[int, int, int, int]
+    depths: tuple[int, int, int]  # blocks in ResNet's first three layers
+    dilations: tuple[int, ...]  # one for each block in its fourth
     stem: int  # channels of ResNet's first convolution
     width: int  # channels of ASPP, CFGMM and the heads
     detail: int  # channels of the skips
@@ -105,7 +106,7 @@ def full(recipe: str) -> Config:
     return Config(
         model="full",
         recipe=recipe,
-        architecture=Architecture(448, True, (3, 4, 6, 3), 64, 256, 48, (6, 12, 18), 64),
+        architecture=Architecture(448, True, (3, 4, 6), (2, 1, 1), 64, 256, 48, (6, 12, 18), 64),
         method=RECIPES[recipe],
         pretrain=Schedule(batch=8, rate=0.01, epochs=60, drops=(30,)),
         labeler=replace(labeler, batch=10, drops=(35, 55)) if recipe == "released" else labeler,
@@ -119,11 +120,11 @@ def small(recipe: str) -> Config:
     return Config(
         model="small",
         recipe=recipe,
-        architecture=Architecture(224, False, (2, 2, 2, 2), 64, 64, 32, (3, 6, 9), 16),
+        architecture=Architecture(224, False, (2, 2, 2), (2, 2), 64, 64, 32, (3, 6, 9), 16),
         method=RECIPES[recipe],
-        pretrain=Schedule(batch=8, rate=0.02, steps=200, cosine=True, warmup=20),
-        labeler=Schedule(batch=4, rate=0.01, steps=600, cosine=True, warmup=20),
-        saliency=Schedule(batch=4, rate=0.005, steps=300, cosine=True, warmup=20),
+        pretrain=Schedule(batch=8, rate=0.02, steps=250, cosine=True, warmup=25),
+        labeler=Schedule(batch=4, rate=0.007, steps=750, cosine=True, warmup=40),
+        saliency=Schedule(batch=4, rate=0.04, steps=450, cosine=True, warmup=40),
         imagenet="timm/resnet18.tv_in1k",
     )
 
@@ -133,7 +134,7 @@ def tiny(recipe: str) -> Config:
     return Config(
         model="tiny",
         recipe=recipe,
-        architecture=Architecture(64, False, (1, 1, 1, 1), 8, 16, 8, (1, 2, 3), 4),
+        architecture=Architecture(64, False, (1, 1, 1), (2,), 8, 16, 8, (1, 2, 3), 4),
         method=RECIPES[recipe],
         pretrain=Schedule(batch=8, rate=0.05, steps=150, cosine=True, warmup=10),
         labeler=Schedule(batch=8, rate=0.03, steps=600, cosine=True, warmup=10),

@@ -91,5 +91,7 @@ def _check(config: Config) -> None:
         for number in value if isinstance(value, tuple) else [value]:
             if type(number) in (int, float) and not bound <= number < math.inf:
                 raise UgplError(f"{key} must be a finite number of at least {bound}, not {number}.")
+    if not config.architecture.dilations:
+        raise UgplError("architecture.dilations needs at least one number.")
     if config.method.nesterov and not config.method.momentum:
         raise UgplError("method.nesterov needs a method.momentum above 0.")

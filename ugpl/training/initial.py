@@ -44,6 +44,7 @@ def _draw(network: str, name: str, shape: tuple[int, ...], seed: int) -> np.ndar
     fan_in = int(np.prod(shape[1:]))
     if len(shape) == 2:  # Eq. 1's W, as PyTorch starts a linear layer
         return (random.uniform(-1, 1, shape) / np.sqrt(fan_in)).astype(np.float32)
-    new_in_labeler = network == "labeler" and ".resnet." not in name
-    deviation = 0.01 if new_in_labeler else np.sqrt(2 / fan_in)
+    # Under BatchNorm small weights learn faster, which matters in a short pre-training.
+    starts_small = network in ("pretrain", "labeler") and ".resnet." not in name
+    deviation = 0.01 if starts_small else np.sqrt(2 / fan_in)
     return random.normal(0, deviation, shape).astype(np.float32)
