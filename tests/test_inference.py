@@ -84,6 +84,7 @@ def test_label_never_overwrites_masks(clips, trained, tmp_path):
 def test_predict_on_a_video_and_on_folders(weights, tmp_path):
     video = save_video(tmp_path / "footage/tall clip.MP4", [noise(34, 70, i) for i in range(5)])
     frames = save(tmp_path / "footage/lone/IMG_7.jpg", noise(13, 9)).parent
+    (tmp_path / "footage/notes").mkdir()
     from_video = {f"tall clip/0000{i}.png" for i in range(5)}
     cases = {
         video: from_video,

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -35,7 +36,7 @@ def command(data, out, *more):
 
 
 def results(folder):
-    return {k: x for k, x in contents(folder).items() if k.endswith((".safetensors", ".png"))}
+    return {k: x for k, x in contents(folder).items() if re.search(r"safetensors$|/.*png$", k)}
 
 
 def test_the_run_folder(clips, trained):
@@ -49,6 +50,7 @@ def test_the_run_folder(clips, trained):
         np.testing.assert_array_equal(
             load(trained / "labels" / given), load(clips / "masks" / given)
         )
+    assert load(trained / "preview.png").std() > 0
     rows = [json.loads(line) for line in (trained / "metrics.jsonl").read_text().splitlines()]
     assert [(x["stage"], x["step"]) for x in rows] == [
         ("pretrain", 2),
@@ -98,6 +100,12 @@ def test_a_runs_config_repeats_it(trained, tmp_path):
     assert results(tmp_path / "run") == results(trained)
 
 
+@pytest.mark.parametrize("option", [("--model", "small"), ("--recipe", "released")])
+def test_a_runs_config_cannot_pass_for_another_preset(trained, tmp_path, option):
+    message = refused("train", "--config", trained / "config.yaml", "--out", tmp_path, *option)
+    assert f"is {option[1]}, but" in message
+
+
 def test_options_override_the_config_file(clips, tmp_path):
     (tmp_path / "a.yaml").write_text(
         "Recipe: Released\nseed: 4\nlabeler:\n  rate: 1e-3\n  batch: 5\n"
@@ -109,7 +117,7 @@ def test_options_override_the_config_file(clips, tmp_path):
 
 
 def test_odd_clips_in_two_datasets(tmp_path):
-    first, second, out = (tmp_path / name for name in ("first", "second", "run"))
+    first, second, out = (tmp_path / name for name in ("first: #1", "2024-10-10 数据", "run"))
     save(first / "videos/lone/a.jpg", noise(30, 50))
     save(first / "masks/lone/a.png", disc(30, 50))
     save_video(first / "videos/bare.mp4", [noise()] * 2)
@@ -142,7 +150,7 @@ def test_imagenet_weights_from_a_file(clips, trained, tmp_path):
     [
         (["--epochs", "3"], "Unknown option --epochs"),
         (["--labeler.epoch", "3"], "Unknown option labeler.epoch"),
-        (["--labeler.steps", "many"], "labeler.steps"),
+        (["--labeler.steps", "many"], "labeler.steps cannot be 'many'"),
         (["--labeler.rate", "-1"], "labeler.rate"),
         (["--saliency.batch", "1"], "BatchNorm"),
         (["--every", "0"], "--every"),

@@ -64,6 +64,8 @@ def train(
             config = replace(config, data=[scratch], stills=config.stills or f"{scratch}/stills")
         elif not config.stills:
             say("Without --stills, pre-training and all steps on still images are skipped.")
+        if config.model == "full" and backend.device.lower() == "cpu":
+            say("The full model's schedule takes days on a CPU. --model small is made for one.")
         material = gather(config)
         imagenet = _imagenet(config, backend)
         with run.claim(material.digest()):

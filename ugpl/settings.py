@@ -1,5 +1,6 @@
 """Making a `Config`: the model and recipe's values, under a config file's, under the options'."""
 
+import json
 import math
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -43,9 +44,11 @@ def make_config(options: Mapping[str, Any], default_model: str) -> Config:
     try:
         config = Config(**parser.instantiate(parser.parse_object(values)))
     except ArgumentError as error:
-        raise UgplError(
-            f"Bad setting. {' '.join(str(error).split('Errors:')[0].split())[:300]}"
-        ) from error
+        key = max((key for key in values if key in str(error).splitlines()[0]), key=len, default="")
+        cause = f"{key} cannot be {values[key]!r}" if key else " ".join(str(error).split())
+        example = f" Its default is {json.dumps(preset[key])}." if key else ""
+        raise UgplError(f"{cause}.{example}") from error
+    _require_true_names(config)
     _check(config)
     return config
 
@@ -72,6 +75,21 @@ def _choice(option: str, value: object, known: Mapping[str, Any]) -> str:
     if (name := str(value).lower()) not in known:
         raise UgplError(f"Unknown {option} {value!r}. Choose one of: {', '.join(known)}.")
     return name
+
+
+def _require_true_names(config: Config) -> None:
+    """A run's config.yaml spells every field out, so a new name alone would change nothing."""
+    architectures = {name: make("paper").architecture for name, make in MODELS.items()}
+    for option, section, presets in (
+        ("model", "architecture", architectures),
+        ("recipe", "method", RECIPES),
+    ):
+        for name, preset in presets.items():
+            if preset == getattr(config, section) and name != getattr(config, option):
+                raise UgplError(
+                    f"The {option} is {getattr(config, option)}, but the settings under {section} "
+                    f"are {name}'s. Remove from the config file what the {option} should decide."
+                )
 
 
 def _check(config: Config) -> None:

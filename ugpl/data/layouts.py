@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ugpl.console import say
 from ugpl.data import names
 from ugpl.data.clips import Clip
 from ugpl.data.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES, child, folded
@@ -64,8 +65,8 @@ def find_footage(path: Path) -> Dataset:
         return find_dataset(path, with_masks=False)
     else:
         _require_folder(path)
-        frames = [] if names.files(path, VIDEO_SUFFIXES) else names.files(path)
-        clips = [_folder_clip(path.resolve())] if frames else _clips_in(path)
+        itself = None if names.files(path, VIDEO_SUFFIXES) else _clip(path.resolve())
+        clips = [itself] if itself else _clips_in(path)
     return Dataset(clips, clips, clips)
 
 
@@ -105,23 +106,22 @@ def _require_folder(path: Path) -> None:
         )
 
 
-def _folder_clip(folder: Path) -> Clip:
-    frames = tuple(names.by_stem(names.files(folder)).values())
-    if not frames:
-        raise UgplError(f"{folder} has no frames. Put its pictures there, or remove it.")
-    return Clip(folder.name, folder, frames)
+def _clip(path: Path) -> Clip | None:
+    if not path.is_dir():
+        return Clip(path.stem, path) if path.suffix.lower() in VIDEO_SUFFIXES else None
+    frames = tuple(names.by_stem(names.files(path)).values())
+    return Clip(path.name, path, frames) if frames else None
 
 
 def _clips_in(folder: Path) -> list[Clip]:
-    clips = [
-        _folder_clip(path) if path.is_dir() else Clip(path.stem, path)
-        for path in names.entries(folder)
-        if path.is_dir() or path.suffix.lower() in VIDEO_SUFFIXES
-    ]
+    found = {path.name: _clip(path) for path in names.entries(folder)}
+    clips = [clip for clip in found.values() if clip]
     if not clips:
         raise UgplError(
             f"{folder} has no frames. Put a video file or a folder there for each clip."
         )
+    if others := [name for name, clip in found.items() if not clip]:
+        say(f"Passed over in {folder}, as neither videos nor folders of frames: {some(others)}.")
     require_distinct(clips)
     return clips
 

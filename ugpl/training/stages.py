@@ -11,6 +11,7 @@ from ugpl.console import say
 from ugpl.data.batches import Batches
 from ugpl.data.cache import Cache
 from ugpl.data.clips import Clip
+from ugpl.evaluation.preview import write_preview
 from ugpl.evaluation.protocol import Scores, score, scored_masks
 from ugpl.inference.labelling import write_labels
 from ugpl.inference.prediction import write_predictions
@@ -29,9 +30,8 @@ def run_stages(
     scores: dict[str, Scores] = {}
 
     def record(name: str, folder: Path, clips: list[Clip]) -> None:
-        if clips:
-            scores[name] = score(folder, clips)
-            run.write_json("scores.json", {key: asdict(value) for key, value in scores.items()})
+        scores[name] = score(folder, clips)
+        run.write_json("scores.json", {key: asdict(value) for key, value in scores.items()})
 
     if material.stills:
         training.train("pretrain")
@@ -39,15 +39,17 @@ def run_stages(
         training.train("labeler")
     if "labels" in stages:
         write_labels(backend, training.load("labeler"), training.clips, run.labels)
-        if config.every > 1:
-            record("labels", run.labels, scored_masks(material.train, config.every))
+        if config.every > 1 and (withheld := scored_masks(material.train, config.every)):
+            record("labels", run.labels, withheld)
     if "saliency" in stages:
         training.train("saliency")
         if not material.val:
             say("No sequence is left for validation, so no maps are written. Use `ugpl predict`.")
             return scores
         write_predictions(backend, training.load("saliency"), material.val, run.maps)
-        record("maps", run.maps, scored_masks(material.val))
+        if scored := scored_masks(material.val):
+            record("maps", run.maps, scored)
+            write_preview(run.path / "preview.png", run.maps, scored, config.architecture.size)
         if {clip.source for clip in material.train} & {clip.source for clip in material.val}:
             say("The maps are scored on sequences that were trained on. List others in val.txt.")
     return scores
