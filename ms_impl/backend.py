@@ -1,17 +1,19 @@
 """This mirror behind the protocol of `ugpl.backend`."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 from mindspore import Tensor, nn, ops
 
-from ms_impl import runtime
+from ms_impl import export, runtime
 from ms_impl.discriminator import Discriminator
 from ms_impl.labeler import Labeler
 from ms_impl.layers import normalize, unit_range
 from ms_impl.saliency import Generator, Stream
 from ms_impl.steps import LabelerSteps, PretrainSteps, SaliencySteps
 from ugpl.backend import INPUTS, NETWORKS, Batch, Shapes, Weights, mean_losses
+from ugpl.checkpoint import Checkpoint
 from ugpl.config import Architecture, Config, Method
 
 
@@ -127,3 +129,11 @@ class Backend:
 
     def saliency_predictor(self, architecture: Architecture, weights: Weights) -> SaliencyPredictor:
         return SaliencyPredictor(architecture, weights, self)
+
+    def export(self, checkpoint: Checkpoint, inputs: Batch, path: Path) -> None:
+        network = build(checkpoint.network, checkpoint.architecture, checkpoint.method)
+        runtime.prepare(network, checkpoint.weights, self.device, training=False)
+        export.export(checkpoint.network, network, inputs, path)
+
+    def run_exported(self, path: Path, inputs: Batch) -> np.ndarray:
+        return export.run_exported(path, inputs)

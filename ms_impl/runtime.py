@@ -8,7 +8,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Parameter, Tensor, nn
 
-from ugpl.backend import Weights
+from ugpl.backend import MINDSPORE_BATCH_NORM, Weights
 from ugpl.checkpoint import require_shapes
 from ugpl.errors import UgplError
 
@@ -20,12 +20,7 @@ REMEDIES = {
     "GPU": "Its wheel needs CUDA 11.1 or 11.6. Use --backend torch, or --device cpu.",
     "CPU": "A process has one device: start another, with --device cpu.",
 }
-CHECKPOINT_NAMES = {
-    "gamma": "weight",
-    "beta": "bias",
-    "moving_mean": "running_mean",
-    "moving_variance": "running_var",
-}
+CHECKPOINT_NAMES = {theirs: ours for ours, theirs in MINDSPORE_BATCH_NORM.items()}
 
 
 def select_device(device: str | None) -> str:

@@ -1,18 +1,20 @@
 """This mirror behind the protocol of `ugpl.backend`."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from torch_ref import runtime
+from torch_ref import export, runtime
 from torch_ref.discriminator import Discriminator
 from torch_ref.labeler import Labeler
 from torch_ref.layers import normalize, unit_range
 from torch_ref.saliency import Generator, Stream
 from torch_ref.steps import LabelerSteps, PretrainSteps, SaliencySteps
 from ugpl.backend import INPUTS, NETWORKS, Batch, Shapes, Weights, mean_losses
+from ugpl.checkpoint import Checkpoint
 from ugpl.config import Architecture, Config, Method
 
 
@@ -117,3 +119,11 @@ class Backend:
 
     def saliency_predictor(self, architecture: Architecture, weights: Weights) -> SaliencyPredictor:
         return SaliencyPredictor(architecture, weights, self)
+
+    def export(self, checkpoint: Checkpoint, inputs: Batch, path: Path) -> None:
+        network = build(checkpoint.network, checkpoint.architecture, checkpoint.method)
+        runtime.prepare(network, checkpoint.weights, self.device, training=False)
+        export.export(checkpoint.network, network, inputs, path)
+
+    def run_exported(self, path: Path, inputs: Batch) -> np.ndarray:
+        return export.run_exported(path, inputs)

@@ -7,9 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ugpl import checkpoint
 from ugpl.backend import Backend, Weights
-from ugpl.checkpoint import Checkpoint
+from ugpl.checkpoint import NETWORK_NAMES, Checkpoint, require_shapes
 from ugpl.config import Config
 from ugpl.console import say
 from ugpl.data import generated, layouts
@@ -18,16 +17,20 @@ from ugpl.data.clips import Clip
 from ugpl.errors import UgplError, some
 from ugpl.evaluation.protocol import Scores, score, scored_masks
 from ugpl.files import replacing
+from ugpl.inference.export import export_checked
 from ugpl.inference.labelling import write_labels
 from ugpl.inference.maps import require_free
 from ugpl.inference.prediction import write_predictions
-from ugpl.training.initial import moved
 from ugpl.training.material import gather, gather_for_labels
 from ugpl.training.run_folder import RunFolder
 from ugpl.training.stages import run_stages
+from weights_convert import formats
+from weights_convert.checkpoints import read_checkpoint, write_checkpoint
 from weights_convert.imagenet import read_imagenet
+from weights_convert.naming import network_shapes
 
 MIRRORS = {"torch": "torch_ref", "mindspore": "ms_impl"}
+EXPORTERS = {".onnx": "torch", ".mindir": "mindspore"}
 
 
 def open_backend(name: str | None = None, device: str | None = None) -> Backend:
@@ -45,7 +48,6 @@ def open_backend(name: str | None = None, device: str | None = None) -> Backend:
             f"In ugpl's source folder, run: pip install '.[{candidates[0]}]'"
         )
     backend: Backend = importlib.import_module(f"{MIRRORS[installed[0]]}.backend").Backend(device)
-    say(f"Using {backend.name} on {backend.device}.")
     return backend
 
 
@@ -67,12 +69,12 @@ def train(
         if config.model == "full" and backend.device.lower() == "cpu":
             say("The full model's schedule takes days on a CPU. --model small is made for one.")
         material = gather(config)
-        imagenet = _imagenet(config, backend)
-        with run.claim(material.digest()):
+        starts = _starting_weights(config, backend)
+        with run.claim(material.digest(config)):
             if not run.config.data and not (out / "data").exists():
                 with replacing(out / "data") as copy:
                     shutil.copytree(scratch, copy)
-            return run_stages(backend, run, material, imagenet, until)
+            return run_stages(backend, run, material, starts, until)
 
 
 def train_and_label(
@@ -82,10 +84,10 @@ def train_and_label(
     run = RunFolder(out, "label", config, backend.name)
     run.require_ours()
     material = gather_for_labels(Path(config.data[0]), split)
-    imagenet = _imagenet(config, backend)
-    with run.claim(material.digest()):
+    starts = _starting_weights(config, backend)
+    with run.claim(material.digest(config)):
         say(f"No --weights were given: training a {config.model} labeler on these masks first.")
-        scores = run_stages(backend, run, material, imagenet, until="labels")
+        scores = run_stages(backend, run, material, starts, until="labels")
         shutil.rmtree(run.cache, ignore_errors=True)
     return scores.get("labels")
 
@@ -94,7 +96,7 @@ def label(
     data: Path, weights: Path, out: Path, backend: Backend, every: int = 1, split: str = "train"
 ) -> Scores | None:
     """Label a dataset with a trained labeler. With `every`, score the labels on withheld masks."""
-    labeler = _load(weights, "labeler", backend)
+    labeler = read_checkpoint(weights, backend.shapes).require(("labeler",), weights)
     clips = gather_for_labels(data, split).train
     require_free(out, clips)
     write_labels(backend, labeler, [clip.thinned(every) for clip in clips], out)
@@ -111,7 +113,7 @@ def predict(
     split: str = "all",
 ) -> None:
     """Write a saliency map for every frame of a video, a folder or a dataset."""
-    network = _load(weights, "saliency", backend)
+    network = read_checkpoint(weights, backend.shapes).require(("saliency",), weights)
     clips = layouts.find_footage(source).split(split)
     require_free(out, clips)
     write_predictions(backend, network, _with_suitable_flow(clips, network, flow), out)
@@ -127,18 +129,52 @@ def evaluate(maps: Path, truth: Path, split: str | None = None, every: int = 1) 
     return score(maps, scored)
 
 
-def _load(path: Path, network: str, backend: Backend) -> Checkpoint:
-    loaded = checkpoint.load(path, network)
-    expected = backend.shapes(network, loaded.architecture, loaded.method)
-    checkpoint.require_shapes(loaded.weights, expected, path)
-    return loaded
+def convert(source: Path, target: Path, authors: bool = False) -> Checkpoint:
+    """Write a checkpoint in the format of the target's extension. Nothing is overwritten."""
+    formats.require_writable(target)
+    needed = [formats.format_of(path) for path in (source, target)]
+    # Either mirror knows the networks' shapes, so take one that the formats need anyway.
+    name = next((name for name in MIRRORS if name in needed and find_spec(name)), None)
+    if "mindspore" in needed and find_spec("mindspore"):
+        open_backend("mindspore", "cpu")  # or its tensors would claim an accelerator
+    shapes = open_backend(name, "cpu").shapes
+    checkpoint = read_checkpoint(source, shapes)
+    write_checkpoint(checkpoint, target, shapes, authors)
+    return checkpoint
 
 
-def _imagenet(config: Config, backend: Backend) -> Weights | None:
-    if config.imagenet is None:
-        return None
-    shapes = backend.shapes("pretrain", config.architecture, config.method)
-    return read_imagenet(config.imagenet, moved(shapes, "trunk.resnet.", ""))
+def export(source: Path, target: Path) -> float:
+    """Write ONNX or MindIR. Returns its largest error against the network, in grey levels."""
+    if target.suffix.lower() not in EXPORTERS:
+        raise UgplError(f"{target} has no known extension. Use .onnx or .mindir.")
+    if target.exists():
+        raise UgplError(f"{target} exists already. Choose another name, or remove it.")
+    backend = open_backend(EXPORTERS[target.suffix.lower()], "cpu")
+    checkpoint = read_checkpoint(source, backend.shapes).require(("saliency", "labeler"), source)
+    return export_checked(backend, checkpoint, target)
+
+
+def _starting_weights(config: Config, backend: Backend) -> dict[str, Weights]:
+    """The networks of `config.init`, and ImageNet's "resnet" unless they leave no use for it."""
+    starts: dict[str, Weights] = {}
+    for path in map(Path, config.init):
+        given = read_checkpoint(path, backend.shapes).require(NETWORK_NAMES, path)
+        if given.network in starts:
+            raise UgplError(f"--init names two {given.network} checkpoints. Keep one.")
+        expected = backend.shapes(given.network, config.architecture, config.method)
+        require_shapes(
+            given.weights,
+            expected,
+            f"{path}, of --model {given.model} and --recipe {given.recipe},",
+        )
+        starts[given.network] = given.weights
+    covered = "saliency" in starts and (
+        "pretrain" in starts or ("labeler" in starts and not config.stills)
+    )
+    if config.imagenet is not None and not covered:
+        expected = network_shapes(backend.shapes, "resnet", config.architecture, config.method)
+        starts["resnet"] = read_imagenet(config.imagenet, expected)
+    return starts
 
 
 def _with_suitable_flow(clips: list[Clip], network: Checkpoint, folder: Path | None) -> list[Clip]:

@@ -4,11 +4,15 @@ Pictures travel as uint8 [B, 3, H, W], and masks as uint8 [B, 1, H, W].
 """
 
 from collections.abc import Mapping
-from typing import Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from ugpl.config import Architecture, Config, Method
+
+if TYPE_CHECKING:
+    from ugpl.checkpoint import Checkpoint
 
 Weights = dict[str, np.ndarray]
 Shapes = dict[str, tuple[int, ...]]
@@ -16,6 +20,14 @@ Batch = Mapping[str, np.ndarray]
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+
+# MindSpore's names for BatchNorm's tensors.
+MINDSPORE_BATCH_NORM = {
+    "weight": "gamma",
+    "bias": "beta",
+    "running_mean": "moving_mean",
+    "running_var": "moving_variance",
+}
 
 # The networks that each stage trains. Each is saved as <network>.safetensors.
 NETWORKS = {
@@ -86,6 +98,19 @@ class Backend(Protocol):
     def saliency_predictor(
         self, architecture: Architecture, weights: Weights
     ) -> SaliencyPredictor: ...
+
+    def export(self, checkpoint: "Checkpoint", inputs: Batch, path: Path) -> None:
+        """Write ONNX (PyTorch) or MindIR (MindSpore), for float32 inputs like these."""
+
+    def run_exported(self, path: Path, inputs: Batch) -> np.ndarray: ...
+
+
+def optimizer_shapes(network: str, shapes: Shapes) -> Shapes:
+    """What `Trainer.optimizer_state` holds for a network: Adam's slots, or SGD's."""
+    slots = ("mean", "square") if network == "discriminator" else ("momentum",)
+    trained = {name: shape for name, shape in shapes.items() if ".running_" not in name}
+    state = {f"{slot}.{name}": shape for slot in slots for name, shape in trained.items()}
+    return state | {"steps": ()} if network == "discriminator" else state
 
 
 def mean_losses(stage: str, steps: list[list[float]]) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
@@ -14,6 +14,8 @@ from ugpl.errors import UgplError, some
 from ugpl.files import replacing
 
 FORMAT_VERSION = 1
+METADATA_KEY = "ugpl"
+NETWORK_NAMES = ("pretrain", "labeler", "saliency", "discriminator")
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,9 @@ class Checkpoint:
     flow: str | None  # "dis" or "supplied", for a network that reads flow
     weights: Weights
 
-    def save(self, path: Path) -> None:
-        description = {
+    def description(self) -> dict:
+        """The metadata."""
+        return {
             "format_version": FORMAT_VERSION,
             "network": self.network,
             "model": self.model,
@@ -36,8 +39,34 @@ class Checkpoint:
             "method": asdict(self.method),
             "flow": self.flow,
         }
+
+    @staticmethod
+    def described(metadata: str, path: Path) -> "Checkpoint":
+        """The checkpoint that a file's metadata describes, still without its weights."""
+        try:
+            fields = json.loads(metadata)
+            if fields.pop("format_version") > FORMAT_VERSION:
+                raise UgplError(f"{path} was written by a later ugpl. Upgrade ugpl to read it.")
+            sizes = fields["architecture"]
+            sizes |= {name: tuple(x) for name, x in sizes.items() if isinstance(x, list)}
+            fields |= {"architecture": Architecture(**sizes), "method": Method(**fields["method"])}
+            return Checkpoint(**fields, weights={})
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise UgplError(
+                f"The metadata of {path} is damaged ({error!r}). Copy it again."
+            ) from error
+
+    def save(self, path: Path) -> None:
+        metadata = {METADATA_KEY: json.dumps(self.description())}
         with replacing(path) as temporary:
-            temporary.write_bytes(serialize(self.weights, {"ugpl": json.dumps(description)}))
+            temporary.write_bytes(serialize(self.weights, metadata))
+
+    def require(self, networks: tuple[str, ...], path: Path) -> "Checkpoint":
+        if self.network not in networks:
+            raise UgplError(
+                f"{path} holds the {self.network} network. Give one of: {', '.join(networks)}."
+            )
+        return self
 
 
 def read_safetensors(path: Path) -> tuple[Weights, dict[str, str]]:
@@ -53,25 +82,10 @@ def read_safetensors(path: Path) -> tuple[Weights, dict[str, str]]:
 
 
 def load(path: Path, network: str) -> Checkpoint:
-    """Read a checkpoint that must hold the given network."""
+    """Read one of a run's own checkpoints. `weights_convert` reads any file."""
     weights, metadata = read_safetensors(path)
-    if "ugpl" not in metadata:
-        raise UgplError(f"{path} was not written by ugpl. Give a run's {network}.safetensors.")
-    description = json.loads(metadata["ugpl"])
-    if description.pop("format_version") > FORMAT_VERSION:
-        raise UgplError(f"{path} was written by a later ugpl. Upgrade ugpl to read it.")
-    if description["network"] != network:
-        raise UgplError(
-            f"{path} holds the {description['network']} network, not the {network} network. "
-            f"Give a run's {network}.safetensors."
-        )
-    sizes = {
-        name: tuple(value) if isinstance(value, list) else value
-        for name, value in description["architecture"].items()
-    }
-    description["architecture"] = Architecture(**sizes)  # type: ignore[arg-type]
-    description["method"] = Method(**description["method"])
-    return Checkpoint(**description, weights=weights)
+    checkpoint = Checkpoint.described(metadata.get(METADATA_KEY, ""), path)
+    return replace(checkpoint.require((network,), path), weights=weights)
 
 
 def require_shapes(weights: Mapping, expected: Shapes, source: object) -> None:

@@ -80,6 +80,7 @@ class Config:
     data: list[str] = field(default_factory=list)
     val: list[str] = field(default_factory=list)
     stills: str | None = None
+    init: list[str] = field(default_factory=list)  # checkpoints that their stages start from
 
 
 RECIPES = {

@@ -34,7 +34,7 @@ def make_config(options: Mapping[str, Any], default_model: str) -> Config:
     if unknown := [key for key in options if key not in preset]:
         raise UgplError(f"Unknown option {unknown[0]}. See --help, or a run's config.yaml for all.")
     values = _layered(preset, options) | {"model": model, "recipe": recipe}
-    for key in ("data", "val"):
+    for key in ("data", "val", "init"):
         paths = values[key] if isinstance(values[key], list | tuple) else [values[key]]
         values[key] = [_absolute(path) for path in paths if path is not None]
     values["stills"] = None if values["stills"] is None else _absolute(values["stills"])

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from ugpl import api
+from ugpl.backend import Backend
+from ugpl.console import say
 from ugpl.data import generated
 from ugpl.errors import UgplError
 from ugpl.settings import make_config, read_options
 
-CONFIG_OPTIONS = ("data", "val", "stills", "model", "recipe", "every", "imagenet", "seed")
+CONFIG_OPTIONS = ("data", "val", "stills", "init", "model", "recipe", "every", "imagenet", "seed")
 TITLES = {"labels": "Pseudo labels", "maps": "Saliency maps"}
 
 
@@ -25,7 +27,7 @@ def train(options: Namespace) -> None:
         config = make_config(settings, default_model="full")
     else:
         config = make_config({"every": generated.EVERY, **settings}, default_model="tiny")
-    backend = api.open_backend(options.backend, options.device)
+    backend = _backend(options)
     out = options.out or Path("runs", f"{backend.name}-{config.model}")
     for name, scores in api.train(config, out, backend, options.until).items():
         print(f"{TITLES[name]}: {scores}")
@@ -36,7 +38,7 @@ def label(options: Namespace) -> None:
     settings = _settings(options)
     if options.weights is None:
         config = make_config(settings | {"val": [], "stills": None}, default_model="small")
-        backend = api.open_backend(options.backend, options.device)
+        backend = _backend(options)
         scores = api.train_and_label(config, options.out, backend, options.split)
     else:
         if unused := [key for key in settings if key not in ("data", "every")]:
@@ -44,7 +46,7 @@ def label(options: Namespace) -> None:
                 f"{unused[0]} is a setting for training, but --weights skips that. Drop one."
             )
         every = make_config(settings, default_model="small").every
-        backend = api.open_backend(options.backend, options.device)
+        backend = _backend(options)
         scores = api.label(
             options.data, options.weights, options.out, backend, every, options.split
         )
@@ -54,7 +56,7 @@ def label(options: Namespace) -> None:
 
 
 def predict(options: Namespace) -> None:
-    backend = api.open_backend(options.backend, options.device)
+    backend = _backend(options)
     api.predict(options.source, options.weights, options.out, backend, options.flow, options.split)
     print(f"The maps are in {options.out}")
 
@@ -68,6 +70,22 @@ def evaluate(options: Namespace) -> None:
     for name, row in scores.sequences.items():
         print(f"{row.s:.3f}  {row.max_f:.3f}  {row.mae:.3f}  {row.frames:6d}  {name}")
     print(f"Mean: {scores}")
+
+
+def convert(options: Namespace) -> None:
+    checkpoint = api.convert(options.source, options.target, options.names == "authors")
+    print(f"Wrote {options.target}: {checkpoint.network}, {len(checkpoint.weights)} tensors")
+
+
+def export(options: Namespace) -> None:
+    error = api.export(options.source, options.target)
+    print(f"Wrote {options.target}. It is within {error:.1e} grey levels of the network.")
+
+
+def _backend(options: Namespace) -> Backend:
+    backend = api.open_backend(options.backend, options.device)
+    say(f"Using {backend.name} on {backend.device}.")
+    return backend
 
 
 def _settings(options: Namespace) -> dict[str, Any]:

@@ -53,7 +53,7 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
 
     def command(name: str, summary: str) -> Parser:
         added = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        if name != "evaluate":
+        if name not in ("evaluate", "convert", "export"):
             added.add_argument("--backend", help="torch or mindspore (default: what is installed)")
             added.add_argument(
                 "--device",
@@ -74,7 +74,15 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
         to.add_argument(
             "--imagenet",
             metavar="NAME|FILE",
-            help="ImageNet weights: a Hugging Face name or a .safetensors file",
+            help="ImageNet weights: a Hugging Face name or a local file",
+        )
+        to.add_argument(
+            "--init",
+            type=_path,
+            nargs="+",
+            action="extend",
+            metavar="FILE",
+            help="checkpoints that their stages start from",
         )
         to.add_argument("--seed", type=int, help="default: 0")
         to.add_argument(
@@ -170,4 +178,20 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
         help="score pseudo labels on the masks that this withheld",
     )
     evaluate.add_argument("--json", action="store_true", help="print one JSON object")
+
+    convert = command("convert", "Convert a checkpoint between .safetensors, .pth and .ckpt.")
+    convert.add_argument("source", type=_path, metavar="SOURCE")
+    convert.add_argument(
+        "target", type=_path, metavar="TARGET", help="its extension sets the format"
+    )
+    convert.add_argument(
+        "--names",
+        type=str.lower,
+        choices=("mirror", "authors"),
+        help="the keys to write (default: mirror)",
+    )
+
+    export = command("export", "Write a saliency network or a labeler as ONNX or MindIR.")
+    export.add_argument("source", type=_path, metavar="FILE", help="a checkpoint")
+    export.add_argument("target", type=_path, metavar="TARGET.onnx|.mindir")
     return parser, dict(subparsers.choices)

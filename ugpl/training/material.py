@@ -22,8 +22,8 @@ class Material:
     def flow(self) -> str:
         return "supplied" if any(clip.flow for clip in self.train + self.val) else "dis"
 
-    def digest(self) -> str:
-        return data_digest(self.train + self.val, self.stills)
+    def digest(self, config: Config) -> str:
+        return data_digest(self.train + self.val, self.stills, [Path(path) for path in config.init])
 
 
 def gather(config: Config) -> Material:

@@ -20,17 +20,17 @@ from ugpl.files import replacing
 from ugpl.settings import flatten
 
 FORMAT_VERSION = 1
-PLACES = ("data", "val", "stills")  # the data may move: its digest tells whether it is the same
+PLACES = ("data", "val", "stills", "init")  # these may move: a digest tells if they are the same
 
 
-def data_digest(clips: list[Clip], stills: list[Still]) -> str:
-    """Changes when a mask does, or when a frame, video or flow file changes its name or size."""
+def data_digest(clips: list[Clip], stills: list[Still], starts: list[Path]) -> str:
+    """Covers the content of masks and checkpoints, and the name and size of the other files."""
     digest = hashlib.sha256()
     masks = [path for clip in clips for path in clip.masks.values()] + [mask for _, mask in stills]
     others = [
         path for clip in clips for path in (*(clip.files or [clip.source]), *clip.flow.values())
     ]
-    for path in masks:
+    for path in masks + starts:
         digest.update(os.fsencode(path.name) + path.read_bytes())
     for path in others + [image for image, _ in stills]:
         digest.update(os.fsencode(f"{path.name} {path.stat().st_size}"))

@@ -1,5 +1,6 @@
 """The four stages in order. One that is finished already is skipped."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 
@@ -22,11 +23,14 @@ from ugpl.training.run_folder import RunFolder
 
 
 def run_stages(
-    backend: Backend, run: RunFolder, material: Material, imagenet: Weights | None, until: str
+    backend: Backend, run: RunFolder, material: Material, starts: Mapping[str, Weights], until: str
 ) -> dict[str, Scores]:
-    """The scores of "labels" and "maps", where there are masks to score them on."""
+    """The scores of "labels" and "maps", where there are masks to score them on.
+
+    `starts` has the weights that were given for any network, and ImageNet's as "resnet".
+    """
     config, stages = run.config, STAGES[: STAGES.index(until) + 1]
-    training = Training(backend, run, material, imagenet)
+    training = Training(backend, run, material, starts)
     scores: dict[str, Scores] = {}
 
     def record(name: str, folder: Path, clips: list[Clip]) -> None:
@@ -59,9 +63,9 @@ class Training:
     """Trains the stages' networks. It holds no withheld mask and no validation clip."""
 
     def __init__(
-        self, backend: Backend, run: RunFolder, material: Material, imagenet: Weights | None
+        self, backend: Backend, run: RunFolder, material: Material, starts: Mapping[str, Weights]
     ) -> None:
-        self.backend, self.run, self.config, self.imagenet = backend, run, run.config, imagenet
+        self.backend, self.run, self.config, self.starts = backend, run, run.config, starts
         self.clips = [clip.thinned(self.config.every) for clip in material.train]
         self.stills, self.flow = material.stills, material.flow
         self.cache = Cache(run.cache, self.config.architecture.size)
@@ -97,13 +101,16 @@ class Training:
 
     def _initial_weights(self, stage: str) -> dict[str, Weights]:
         config = self.config
-        pretrained = self.load("pretrain").weights if self.stills and stage != "pretrain" else None
+        pretrained = self.starts.get("pretrain")
+        if self.stills and stage != "pretrain":
+            pretrained = self.load("pretrain").weights
         return {
-            network: initial_weights(
+            network: self.starts.get(network)
+            or initial_weights(
                 network,
                 self.backend.shapes(network, config.architecture, config.method),
                 config.seed,
-                self.imagenet,
+                self.starts.get("resnet"),
                 pretrained,
             )
             for network in NETWORKS[stage]

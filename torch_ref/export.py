@@ -1,0 +1,63 @@
+"""Export to ONNX, and running the exported file."""
+
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from torch_ref.layers import normalize, unit_range
+from ugpl.backend import Batch
+from ugpl.errors import UgplError
+
+OPSET = 17
+
+
+class Deployed(nn.Module):
+    """A network from pixels in 0..255 to probabilities, with the normalisation inside."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network: Any = network
+
+
+class DeployedSaliency(Deployed):
+    def forward(self, frame: Tensor, flow: Tensor) -> Tensor:
+        return torch.sigmoid(self.network.predict(normalize(frame), normalize(flow)))
+
+
+class DeployedLabeler(Deployed):
+    def forward(self, reference: Tensor, reference_mask: Tensor, frame: Tensor) -> Tensor:
+        features = self.network.encode(normalize(reference))
+        logits = self.network.predict(features, unit_range(reference_mask), normalize(frame))
+        return torch.sigmoid(logits)
+
+
+def export(name: str, network: nn.Module, inputs: Batch, path: Path) -> None:
+    """Write a network that is in eval mode, for inputs of these names and shapes."""
+    deployed = DeployedSaliency(network) if name == "saliency" else DeployedLabeler(network)
+    if not (find_spec("onnx") and find_spec("onnxruntime")):
+        raise UgplError(
+            "ONNX is not installed. In ugpl's source folder, run: pip install '.[onnx]'"
+        )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that shapes become constants, which is the intent
+        torch.onnx.export(
+            deployed.eval(),
+            tuple(torch.tensor(array) for array in inputs.values()),
+            path,
+            input_names=list(inputs),
+            output_names=["probability"],
+            opset_version=OPSET,
+            dynamo=False,
+        )
+
+
+def run_exported(path: Path, inputs: Batch) -> np.ndarray:
+    import onnxruntime  # an extra
+
+    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    return session.run(None, dict(inputs))[0]

@@ -1,0 +1,131 @@
+"""Tensors in and out of .safetensors, .pth and .ckpt files. Each needs only its own framework."""
+
+import importlib
+import json
+import pickle
+from collections.abc import Mapping
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+from safetensors.numpy import save as serialize
+
+from ugpl.backend import Weights
+from ugpl.checkpoint import METADATA_KEY, read_safetensors
+from ugpl.errors import UgplError, some
+from ugpl.files import replacing
+
+# Formats are named after the framework that they belong to.
+FORMATS = {".safetensors": "safetensors", ".pth": "torch", ".pt": "torch", ".ckpt": "mindspore"}
+TITLES = {"safetensors": "safetensors", "torch": "PyTorch", "mindspore": "MindSpore"}
+
+
+def format_of(path: Path) -> str:
+    if path.suffix.lower() not in FORMATS:
+        raise UgplError(f"{path} has no known extension. Use one of: {', '.join(FORMATS)}.")
+    return FORMATS[path.suffix.lower()]
+
+
+def sidecar(path: Path) -> Path:
+    """Where a .pth or .ckpt file's metadata goes."""
+    return path.with_name(f"{path.name}.json")
+
+
+def read(path: Path) -> tuple[Weights, str | None]:
+    """A file's tensors, and its metadata as JSON if it has any."""
+    if not path.is_file():
+        raise UgplError(f"{path} is not a file. Give a .safetensors, .pth or .ckpt file.")
+    named = format_of(path)
+    if (actual := _sniff(path)) != named:
+        suffix = next(suffix for suffix, name in FORMATS.items() if name == actual)
+        raise UgplError(f"{path} is a {TITLES[actual]} file. Rename it to end in {suffix}.")
+    if named == "safetensors":
+        tensors, metadata = read_safetensors(path)
+        return tensors, metadata.get(METADATA_KEY)
+    tensors = _read_pth(path) if named == "torch" else _read_ckpt(path)
+    beside = sidecar(path)
+    return tensors, beside.read_text("utf-8-sig", errors="replace") if beside.exists() else None
+
+
+def require_writable(path: Path) -> None:
+    files = [path] if format_of(path) == "safetensors" else [path, sidecar(path)]
+    if taken := [file for file in files if file.exists()]:
+        raise UgplError(f"{taken[0]} exists already. Choose another name, or remove it.")
+
+
+def write(path: Path, tensors: Weights, description: Mapping) -> None:
+    kind = format_of(path)
+    with replacing(path) as temporary:
+        if kind == "safetensors":
+            temporary.write_bytes(serialize(tensors, {METADATA_KEY: json.dumps(description)}))
+            return
+        framework = _framework(kind, path)
+        if kind == "torch":
+            framework.save(
+                {name: framework.from_numpy(x) for name, x in tensors.items()}, temporary
+            )
+        else:
+            entries = [
+                {"name": n, "data": framework.Tensor.from_numpy(x)} for n, x in tensors.items()
+            ]
+            # MindSpore insists on its own suffix, and leaves the file readable by its owner alone.
+            saved = temporary.with_name("saved.ckpt")
+            framework.save_checkpoint(entries, str(saved))
+            temporary.touch()
+            saved.chmod(temporary.stat().st_mode)
+            saved.replace(temporary)
+        sidecar(path).write_text(json.dumps(description, indent=2) + "\n")
+
+
+def _sniff(path: Path) -> str:
+    with path.open("rb") as file:
+        start = file.read(10)
+    if start[8:] == b'{"':
+        return "safetensors"
+    if start.startswith((b"PK\x03\x04", b"\x80\x02")):  # a zip archive, or PyTorch 1.5's pickle
+        return "torch"
+    if start.startswith(b"\n"):  # a protocol buffer's first field
+        return "mindspore"
+    raise UgplError(f"{path} is empty, truncated or not a checkpoint. Copy it again.")
+
+
+def _framework(name: str, path: Path) -> ModuleType:
+    if not find_spec(name):
+        raise UgplError(
+            f"{path} needs {TITLES[name]}, which is not installed. "
+            "Convert to or from .safetensors on a host that has it."
+        )
+    return importlib.import_module(name)
+
+
+def _read_pth(path: Path) -> Weights:
+    torch = _framework("torch", path)
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise UgplError(
+            f"{path} is damaged, or holds Python objects, which could run code. "
+            "Save only the network's state_dict()."
+        ) from error
+    except (RuntimeError, EOFError, OSError, ValueError, IndexError) as error:
+        raise UgplError(f"{path} is truncated or damaged. Copy it again.") from error
+    if isinstance(state, dict):
+        state = state.get("state_dict", state.get("model", state))
+    if not isinstance(state, dict):
+        raise UgplError(f"{path} holds no state dict. Save the network's state_dict().")
+    if others := [name for name, value in state.items() if not torch.is_tensor(value)]:
+        raise UgplError(
+            f"{path} has entries that are not tensors: {some(others)}. Save only state_dict()."
+        )
+    return {str(name): tensor.detach().float().numpy() for name, tensor in state.items()}
+
+
+def _read_ckpt(path: Path) -> Weights:
+    mindspore = _framework("mindspore", path)
+    try:
+        parameters = mindspore.load_checkpoint(str(path))
+    except (ValueError, RuntimeError) as error:
+        raise UgplError(f"{path} is truncated, damaged or encrypted. Copy it again.") from error
+    tensors = {name: x for name, x in parameters.items() if not isinstance(x, str)}
+    return {name: np.array(x.asnumpy(), np.float32) for name, x in tensors.items()}
