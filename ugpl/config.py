@@ -124,7 +124,7 @@ def small(recipe: str) -> Config:
         architecture=Architecture(224, False, (2, 2, 2), (2, 2), 64, 64, 32, (3, 6, 9), 16),
         method=RECIPES[recipe],
         pretrain=Schedule(batch=8, rate=0.02, steps=200, cosine=True, warmup=20),
-        labeler=Schedule(batch=4, rate=0.007, steps=1000, cosine=True, warmup=40),
+        labeler=Schedule(batch=4, rate=0.007, steps=900, cosine=True, warmup=40),
         saliency=Schedule(batch=4, rate=0.04, steps=400, cosine=True, warmup=40),
         imagenet="timm/resnet18.tv_in1k",
     )
