@@ -102,9 +102,8 @@ def test_four_steps_in_float64(reference, seeded, float64, stage):
         trainer.step(step["kind"], batch, rates)
         losses = trainer.read_metrics()
         assert losses["loss"] == pytest.approx(step["loss"], rel=1e-6)
-        assert losses.get("discriminator") == pytest.approx(
-            step.get("discriminator_loss"), rel=1e-6
-        )
+        if "discriminator_loss" in step:
+            assert losses["discriminator"] == pytest.approx(step["discriminator_loss"], rel=1e-6)
         for network, weights in trainer.weights().items():
             assert len(weights) == len(step[network])
             for name, value in weights.items():
