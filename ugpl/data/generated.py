@@ -1,6 +1,6 @@
 """The demo's data: a textured object moves and deforms among look-alikes that keep still.
 
-The look-alikes share its texture and drift with the background, so no single frame tells which is
+The look-alikes are drawn as it is, but drift with the background, so no frame tells which is
 salient. The labeler needs the reference mask for that, and the saliency network the flow.
 """
 
