@@ -161,6 +161,7 @@ def test_imagenet_weights_from_a_file(clips, trained, tmp_path):
         (["--backend", "mindspore", "--device", "tpu"], "Ascend"),
         (["--imagenet", "absent.safetensors"], "absent.safetensors"),
         (["--config", "absent.yaml"], "absent.yaml"),
+        (["--config", os.devnull], "must hold"),
     ],
 )
 def test_a_bad_option_stops_before_any_work(clips, tmp_path, options, cause):

@@ -19,12 +19,12 @@ SCHEDULES = ("pretrain", "labeler", "saliency")
 def read_options(file: Path | None, given: Mapping[str, Any]) -> dict[str, Any]:
     """A config file's values under the given ones, with dotted keys such as `labeler.steps`."""
     try:
-        tree = yaml.safe_load(file.read_bytes()) if file else None
+        tree = yaml.safe_load(file.read_bytes()) if file else {}
     except yaml.YAMLError as error:
         raise UgplError(f"{file} is not valid YAML: {' '.join(str(error).split())}") from error
-    if not isinstance(tree, dict | None):
+    if not isinstance(tree, dict):
         raise UgplError(f"{file} must hold `name: value` lines, as a run's config.yaml does.")
-    return _layered(flatten(tree or {}), given)
+    return _layered(flatten(tree), given)
 
 
 def make_config(options: Mapping[str, Any], default_model: str) -> Config:
