@@ -79,6 +79,9 @@ def test_until_and_going_on(clips, trained, tmp_path):
     assert set(results(tmp_path)) == {"pretrain.safetensors", "labeler.safetensors"}
     assert "labeler: finished already" in run(*command(clips, tmp_path))[1]
     assert results(tmp_path) == results(trained)
+    finished = contents(tmp_path)
+    run(*command(clips, tmp_path, "--until", "labels"))
+    assert contents(tmp_path) == finished
 
 
 def test_a_runs_config_repeats_it(trained, tmp_path):

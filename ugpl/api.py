@@ -47,8 +47,7 @@ def open_backend(name: str | None = None, device: str | None = None) -> Backend:
             f"{' or '.join(candidates)} is not installed. "
             f"In ugpl's source folder, run: pip install '.[{candidates[0]}]'"
         )
-    backend: Backend = importlib.import_module(f"{MIRRORS[installed[0]]}.backend").Backend(device)
-    return backend
+    return importlib.import_module(f"{MIRRORS[installed[0]]}.backend").Backend(device)
 
 
 def train(

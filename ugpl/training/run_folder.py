@@ -90,7 +90,7 @@ class RunFolder:
             ) from None
         with lock:
             self.require_ours(digest)  # another run may have come and gone meanwhile
-            self.write_json(
+            self._write_json(
                 "run.json",
                 {"format_version": FORMAT_VERSION, "identity": self.identity, "data": digest},
             )
@@ -98,8 +98,11 @@ class RunFolder:
             self._write("config.yaml", settings)
             yield
 
-    def write_json(self, name: str, content: dict) -> None:
-        self._write(name, json.dumps(content, indent=2) + "\n")
+    def add_scores(self, name: str, scores: dict) -> None:
+        """Beside those of other stages, which a call with an earlier `--until` does not redo."""
+        path = self.path / "scores.json"
+        earlier = json.loads(path.read_bytes()) if path.exists() else {}
+        self._write_json(path.name, earlier | {name: scores})
 
     def log(self, row: dict) -> None:
         with (self.path / "metrics.jsonl").open("a") as file:
@@ -110,6 +113,9 @@ class RunFolder:
         if (path := self.path / "metrics.jsonl").exists():
             whole = [line for line in path.read_text().splitlines(True) if line.endswith("\n")]
             self._write(path.name, "".join(x for x in whole if json.loads(x)["stage"] != stage))
+
+    def _write_json(self, name: str, content: dict) -> None:
+        self._write(name, json.dumps(content, indent=2) + "\n")
 
     def _write(self, name: str, text: str) -> None:
         with replacing(self.path / name) as temporary:

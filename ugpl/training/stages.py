@@ -35,7 +35,7 @@ def run_stages(
 
     def record(name: str, folder: Path, clips: list[Clip]) -> None:
         scores[name] = score(folder, clips)
-        run.write_json("scores.json", {key: asdict(value) for key, value in scores.items()})
+        run.add_scores(name, asdict(scores[name]))
 
     if material.stills:
         training.train("pretrain")
