@@ -85,6 +85,11 @@ def test_dim_objects_with_smooth_edges_keep_their_size(tmp_path, levels):
     assert found.sum() == pytest.approx(BOTH.sum(), rel=0.08)
 
 
+def test_a_pseudo_label_that_never_reaches_white_stays_as_it_is(tmp_path):
+    label = cv2.GaussianBlur(disc(radius=16) // 255 * 243, (0, 0), 2)
+    np.testing.assert_array_equal(read_mask(save(tmp_path / "mask.png", label)), label)
+
+
 def test_many_indices(tmp_path):
     indices = np.arange(60, dtype=np.uint8).reshape(6, 10).repeat(8, 0).repeat(8, 1)
     mask = read_mask(save(tmp_path / "mask.png", indices))

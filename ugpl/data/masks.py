@@ -27,7 +27,11 @@ def read_mask(path: Path) -> np.ndarray:
     filled = [level for level in levels[:-1] if flat[level] > counts[level] / 4]
     if 2 * len(filled) >= len(levels) - 1:
         return _white(strength > 0)
-    dimmest = min((level for level in filled if level > NOISE), default=levels[-1])
+    # Soft edges, then. Only objects that are clearly dimmer than white are brightened.
+    large = [level for level in filled if flat[level] > counts[NOISE:].sum() / 50]
+    dimmest = min((level for level in large if level > NOISE), default=levels[-1])
+    if dimmest > 255 - NOISE:
+        return strength
     nearby_object = np.maximum(cv2.dilate(strength, np.ones((7, 7), np.uint8)), dimmest)
     return np.rint(strength * (255 / nearby_object)).astype(np.uint8)
 
@@ -41,18 +45,13 @@ def _strength(image: Image.Image) -> np.ndarray:
     if image.mode.startswith(("I", "F")):
         values = np.asarray(image).clip(0).astype(np.float64)
         peak = values.max()
-        return (
-            np.ceil(values * (255 / peak if peak > 255 or 0 < peak <= 1 else 1))
-            .clip(0, 255)
-            .astype(np.uint8)
-        )
+        scale = 255 / peak if peak > 255 or 0 < peak <= 1 else 1  # indices stay as they are
+        return np.ceil(values * scale).clip(0, 255).astype(np.uint8)
     if image.mode in ("1", "L") and not image.has_transparency_data:
         return np.asarray(image.convert("L"))
     red, green, blue, alpha = (np.asarray(band) for band in image.convert("RGBA").split())
-    brightest, darkest = (
-        np.maximum(np.maximum(red, green), blue),
-        np.minimum(np.minimum(red, green), blue),
-    )
+    brightest = np.maximum(np.maximum(red, green), blue)
+    darkest = np.minimum(np.minimum(red, green), blue)
     if alpha.min() < 255 and not _drawn_on_black(brightest[alpha > 0]):
         return alpha
     if image.mode == "P" and brightest.max() == 0:  # indices with a palette that is all black
