@@ -130,6 +130,9 @@ class Backend:
     def saliency_predictor(self, architecture: Architecture, weights: Weights) -> SaliencyPredictor:
         return SaliencyPredictor(architecture, weights, self)
 
+    def release(self) -> None:
+        runtime.release_memory()
+
     def export(self, checkpoint: Checkpoint, inputs: Batch, path: Path) -> None:
         network = build(checkpoint.network, checkpoint.architecture, checkpoint.method)
         runtime.prepare(network, checkpoint.weights, self.device, training=False)

@@ -1,5 +1,6 @@
 """The framework's devices, tensors and gradients, as the rest of this mirror needs them."""
 
+import gc
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -53,6 +54,11 @@ def select_device(device: str | None) -> str:
     if int(index or 0) >= context.device_count():
         raise absent
     return name
+
+
+def release_memory() -> None:
+    gc.collect()  # a trainer's steps refer to themselves
+    ms.ms_memory_recycle()  # compiled graphs would keep their buffers for good
 
 
 def to_device(array: np.ndarray, device: str) -> Tensor:

@@ -1,5 +1,6 @@
 """The framework's devices, tensors and gradients, as the rest of this mirror needs them."""
 
+import gc
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -31,6 +32,11 @@ def select_device(device: str | None) -> str:
             "Install a CUDA build of PyTorch and NVIDIA's driver, or use --device cpu."
         )
     return device.replace("gpu", "cuda")
+
+
+def release_memory() -> None:
+    gc.collect()  # a trainer's steps refer to themselves
+    torch.cuda.empty_cache()
 
 
 def to_device(array: np.ndarray, device: str) -> Tensor:

@@ -99,6 +99,9 @@ class Backend(Protocol):
         self, architecture: Architecture, weights: Weights
     ) -> SaliencyPredictor: ...
 
+    def release(self) -> None:
+        """Free the memory of trainers and predictors that are no longer in use."""
+
     def export(self, checkpoint: "Checkpoint", inputs: Batch, path: Path) -> None:
         """Write ONNX (PyTorch) or MindIR (MindSpore), for float32 inputs like these."""
 

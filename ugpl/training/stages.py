@@ -42,6 +42,7 @@ def run_stages(
     if "labeler" in stages:
         training.train("labeler")
     if "labels" in stages:
+        backend.release()
         write_labels(backend, training.load("labeler"), training.clips, run.labels)
         if config.every > 1 and (withheld := scored_masks(material.train, config.every)):
             record("labels", run.labels, withheld)
@@ -50,6 +51,7 @@ def run_stages(
         if not material.val:
             say("No sequence is left for validation, so no maps are written. Use `ugpl predict`.")
             return scores
+        backend.release()
         write_predictions(backend, training.load("saliency"), material.val, run.maps)
         if scored := scored_masks(material.val):
             record("maps", run.maps, scored)
@@ -84,6 +86,7 @@ class Training:
             for clip, index in batches.labelled + batches.pseudo:
                 wanted[clip.name].add(index)
             self.cache.fill(self.clips, wanted, self.run.labels if stage == "saliency" else None)
+        self.backend.release()
         trainer = self.backend.trainer(stage, config, self._initial_weights(stage))
         self.run.restart_log(stage)
         fit(trainer, batches, config, self.run.log)
