@@ -6,7 +6,8 @@ from ugpl.config import Method
 
 
 def image_sum(x: Tensor) -> Tensor:
-    return x.reshape(x.shape[0], -1).sum(-1)
+    # On CPU a sum over one long axis runs in float32, and at 448 x 448 is 1e-4 off.
+    return x.sum((1, 2, 3))
 
 
 def bce(logits: Tensor, target: Tensor) -> Tensor:

@@ -55,6 +55,8 @@ class Adam(Optimizer):
     def __init__(self, network: nn.Cell) -> None:
         super().__init__(network)
         self.betas, self.epsilon = (0.9, 0.999), 1e-8
+        # Worked out here: the compiler subtracts in float32, and 1 - 0.999 loses two digits there.
+        self.shares = tuple(1 - beta for beta in self.betas)
         self.log_betas = tuple(math.log(beta) for beta in self.betas)
         self.means = self.add_slot("mean")
         self.squares = self.add_slot("square")
@@ -64,13 +66,16 @@ class Adam(Optimizer):
     def update(self, gradients: Sequence[Tensor], rate: Tensor) -> None:
         steps = self.steps + 1
         ops.assign(self.steps, steps)
-        # 1 - beta ** steps, in a form that keeps its digits in float32.
-        mean_bias = -ops.expm1(steps * self.log_betas[0])
-        square_bias = -ops.expm1(steps * self.log_betas[1])
+        # 1 - beta ** steps, to float32's last digits. On CPU, ops.expm1 loses two near 0, and
+        # ops.tanh as many far from it.
+        exponents = ops.stack([log_beta * steps for log_beta in self.log_betas])
+        half = ops.tanh(-0.5 * exponents)
+        biases = ops.select(exponents > -1, 2 * half / (1 + half), 1 - ops.exp(exponents))
+        mean_bias, square_bias = biases[0], biases[1]
         for i, weight in enumerate(self.weights):
             gradient = gradients[i]
-            mean = self.betas[0] * self.means[i] + (1 - self.betas[0]) * gradient
-            square = self.betas[1] * self.squares[i] + (1 - self.betas[1]) * gradient * gradient
+            mean = self.betas[0] * self.means[i] + self.shares[0] * gradient
+            square = self.betas[1] * self.squares[i] + self.shares[1] * gradient * gradient
             ops.assign(self.means[i], mean)
             ops.assign(self.squares[i], square)
             scale = ops.sqrt(square / square_bias) + self.epsilon
