@@ -1,15 +1,15 @@
 """This mirror behind the protocol of `ugpl.backend`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
 from mindspore import Tensor, nn, ops
 
-from ms_impl import export, runtime
+from ms_impl import export, losses, runtime
 from ms_impl.discriminator import Discriminator
 from ms_impl.labeler import Labeler
-from ms_impl.layers import normalize, unit_range
+from ms_impl.layers import normalize, resize, unit_range
 from ms_impl.saliency import Generator, Stream
 from ms_impl.steps import LabelerSteps, PretrainSteps, SaliencySteps
 from ugpl.backend import INPUTS, NETWORKS, Batch, Shapes, Weights, mean_losses
@@ -78,18 +78,25 @@ class LabelPredictor:
         def label(features: Tensor, mask: Tensor, frame: Tensor) -> Tensor:
             return ops.sigmoid(labeler.predict(features, unit_range(mask), normalize(frame)))
 
-        self.run_encode = runtime.on_arrays(
-            runtime.compile_graph(encode, backend.compiled), backend.device
-        )
-        self.run_label = runtime.on_arrays(
-            runtime.compile_graph(label, backend.compiled), backend.device
-        )
+        def uncertain(features: Tensor, mask: Tensor, frame: Tensor, target: Tensor) -> Tensor:
+            aux = labeler.uaddm.aux(labeler.match(features, unit_range(mask), normalize(frame)))
+            error = losses.bce(resize(aux, frame, aligned=False), unit_range(target))
+            return losses.uncertainty_weight(error, method)
+
+        self.run_encode = backend.on_arrays(encode)
+        self.run_label = backend.on_arrays(label)
+        self.run_uncertain = backend.on_arrays(uncertain)
 
     def encode(self, reference: np.ndarray) -> np.ndarray:
         return self.run_encode(reference)
 
     def label(self, features: np.ndarray, mask: np.ndarray, frame: np.ndarray) -> np.ndarray:
         return self.run_label(features, mask, frame)
+
+    def uncertain(
+        self, features: np.ndarray, mask: np.ndarray, frame: np.ndarray, target: np.ndarray
+    ) -> np.ndarray:
+        return self.run_uncertain(features, mask, frame, target) > 1
 
 
 class SaliencyPredictor:
@@ -100,18 +107,30 @@ class SaliencyPredictor:
         def predict(frame: Tensor, flow: Tensor) -> Tensor:
             return ops.sigmoid(generator.predict(normalize(frame), normalize(flow)))
 
-        self.run = runtime.on_arrays(
-            runtime.compile_graph(predict, backend.compiled), backend.device
-        )
+        self.run = backend.on_arrays(predict)
 
     def predict(self, frame: np.ndarray, flow: np.ndarray) -> np.ndarray:
         return self.run(frame, flow)
 
 
+class ConfidencePredictor:
+    def __init__(self, architecture: Architecture, weights: Weights, backend: "Backend") -> None:
+        discriminator = Discriminator(architecture)
+        runtime.prepare(discriminator, weights, backend.device, training=False)
+
+        def confidence(label: Tensor) -> Tensor:
+            return ops.sigmoid(discriminator(unit_range(label)))
+
+        self.run = backend.on_arrays(confidence)
+
+    def predict(self, label: np.ndarray) -> np.ndarray:
+        return self.run(label)
+
+
 class Backend:
     name = "mindspore"
 
-    def __init__(self, device: str | None = None, compiled: bool = True) -> None:
+    def __init__(self, device: str | None = None, compiled: bool = runtime.COMPILED) -> None:
         self.compiled = compiled
         self.device = runtime.select_device(device)
 
@@ -129,6 +148,14 @@ class Backend:
 
     def saliency_predictor(self, architecture: Architecture, weights: Weights) -> SaliencyPredictor:
         return SaliencyPredictor(architecture, weights, self)
+
+    def confidence_predictor(
+        self, architecture: Architecture, weights: Weights
+    ) -> ConfidencePredictor:
+        return ConfidencePredictor(architecture, weights, self)
+
+    def on_arrays(self, function: Callable[..., Tensor]) -> Callable[..., np.ndarray]:
+        return runtime.on_arrays(runtime.compile_graph(function, self.compiled), self.device)
 
     def release(self) -> None:
         runtime.release_memory()

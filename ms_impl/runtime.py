@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import mindspore as ms
 import numpy as np
-from mindspore import Parameter, Tensor, nn
+from mindspore import Parameter, Tensor, nn, ops
 
 from ugpl.backend import MINDSPORE_BATCH_NORM, Weights
 from ugpl.checkpoint import require_shapes
@@ -15,6 +15,7 @@ from ugpl.errors import UgplError
 
 Losses = tuple[Tensor, ...]
 
+COMPILED = True  # by default
 TARGETS = {"ascend": "Ascend", "npu": "Ascend", "gpu": "GPU", "cuda": "GPU", "cpu": "CPU"}
 REMEDIES = {
     "Ascend": "Install the driver and CANN, and source CANN's set_env.sh, or use --device cpu.",
@@ -86,7 +87,8 @@ def read(live: Mapping[str, Parameter]) -> Weights:
 def write(live: Mapping[str, Parameter], values: Weights) -> None:
     require_shapes(values, {name: tuple(x.shape) for name, x in live.items()}, "The checkpoint")
     for name, tensor in live.items():
-        tensor.set_data(Tensor(np.array(values[name], np.float32)))
+        # In place: after set_data, a graph that has run would go on with the old buffer.
+        ops.assign(tensor, Tensor(np.array(values[name], np.float32)))
 
 
 def prepare(network: nn.Cell, weights: Weights, device: str, training: bool) -> None:

@@ -1,16 +1,16 @@
 """This mirror behind the protocol of `ugpl.backend`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from torch_ref import export, runtime
+from torch_ref import export, losses, runtime
 from torch_ref.discriminator import Discriminator
 from torch_ref.labeler import Labeler
-from torch_ref.layers import normalize, unit_range
+from torch_ref.layers import normalize, resize, unit_range
 from torch_ref.saliency import Generator, Stream
 from torch_ref.steps import LabelerSteps, PretrainSteps, SaliencySteps
 from ugpl.backend import INPUTS, NETWORKS, Batch, Shapes, Weights, mean_losses
@@ -39,12 +39,17 @@ class Trainer:
         steps = {"pretrain": PretrainSteps, "labeler": LabelerSteps, "saliency": SaliencySteps}
         self.steps = steps[stage](*self.networks.values(), config.method)
         self.optimizers = dict(zip(self.networks, self.steps.optimizers, strict=True))
+        self.kinds = {
+            kind: runtime.compile_graph(getattr(self.steps, kind), backend.compiled)
+            for owner, kind in INPUTS
+            if owner == stage
+        }
         self.unread: list[runtime.Losses] = []
 
     def step(self, kind: str, batch: Batch, rates: Mapping[str, float]) -> None:
         inputs = [runtime.to_device(batch[name], self.device) for name in INPUTS[self.stage, kind]]
         ordered_rates = [rates[name] for name in self.networks]
-        self.unread.append(getattr(self.steps, kind)(*inputs, *ordered_rates))
+        self.unread.append(self.kinds[kind](*inputs, *ordered_rates))
 
     def read_metrics(self) -> dict[str, float]:
         steps, self.unread = self.unread, []
@@ -74,14 +79,25 @@ class LabelPredictor:
         def label(features: Tensor, mask: Tensor, frame: Tensor) -> Tensor:
             return torch.sigmoid(labeler.predict(features, unit_range(mask), normalize(frame)))
 
-        self.run_encode = runtime.on_arrays(encode, backend.device)
-        self.run_label = runtime.on_arrays(label, backend.device)
+        def uncertain(features: Tensor, mask: Tensor, frame: Tensor, target: Tensor) -> Tensor:
+            aux = labeler.uaddm.aux(labeler.match(features, unit_range(mask), normalize(frame)))
+            error = losses.bce(resize(aux, frame, aligned=False), unit_range(target))
+            return losses.uncertainty_weight(error, method)
+
+        self.run_encode = backend.on_arrays(encode)
+        self.run_label = backend.on_arrays(label)
+        self.run_uncertain = backend.on_arrays(uncertain)
 
     def encode(self, reference: np.ndarray) -> np.ndarray:
         return self.run_encode(reference)
 
     def label(self, features: np.ndarray, mask: np.ndarray, frame: np.ndarray) -> np.ndarray:
         return self.run_label(features, mask, frame)
+
+    def uncertain(
+        self, features: np.ndarray, mask: np.ndarray, frame: np.ndarray, target: np.ndarray
+    ) -> np.ndarray:
+        return self.run_uncertain(features, mask, frame, target) > 1
 
 
 class SaliencyPredictor:
@@ -92,16 +108,31 @@ class SaliencyPredictor:
         def predict(frame: Tensor, flow: Tensor) -> Tensor:
             return torch.sigmoid(generator.predict(normalize(frame), normalize(flow)))
 
-        self.run = runtime.on_arrays(predict, backend.device)
+        self.run = backend.on_arrays(predict)
 
     def predict(self, frame: np.ndarray, flow: np.ndarray) -> np.ndarray:
         return self.run(frame, flow)
 
 
+class ConfidencePredictor:
+    def __init__(self, architecture: Architecture, weights: Weights, backend: "Backend") -> None:
+        discriminator = Discriminator(architecture)
+        runtime.prepare(discriminator, weights, backend.device, training=False)
+
+        def confidence(label: Tensor) -> Tensor:
+            return torch.sigmoid(discriminator(unit_range(label)))
+
+        self.run = backend.on_arrays(confidence)
+
+    def predict(self, label: np.ndarray) -> np.ndarray:
+        return self.run(label)
+
+
 class Backend:
     name = "torch"
 
-    def __init__(self, device: str | None = None) -> None:
+    def __init__(self, device: str | None = None, compiled: bool = runtime.COMPILED) -> None:
+        self.compiled = compiled
         self.device = runtime.select_device(device)
 
     def shapes(self, network: str, architecture: Architecture, method: Method) -> Shapes:
@@ -119,6 +150,14 @@ class Backend:
 
     def saliency_predictor(self, architecture: Architecture, weights: Weights) -> SaliencyPredictor:
         return SaliencyPredictor(architecture, weights, self)
+
+    def confidence_predictor(
+        self, architecture: Architecture, weights: Weights
+    ) -> ConfidencePredictor:
+        return ConfidencePredictor(architecture, weights, self)
+
+    def on_arrays(self, function: Callable[..., Tensor]) -> Callable[..., np.ndarray]:
+        return runtime.on_arrays(runtime.compile_graph(function, self.compiled), self.device)
 
     def release(self) -> None:
         runtime.release_memory()

@@ -13,6 +13,8 @@ from ugpl.errors import UgplError
 
 Losses = tuple[Tensor, ...]
 
+COMPILED = False  # by default: the reference stays eager
+
 
 def select_device(device: str | None) -> str:
     """Check the device, which is in lower case. Without one, take the best that is present."""
@@ -81,6 +83,11 @@ def with_gradients(
         return tuple(result.detach() for result in results), gradients
 
     return run
+
+
+def compile_graph(function: Callable, compiled: bool) -> Callable:
+    """One graph for each set of input shapes, as in MindSpore."""
+    return torch.compile(function, dynamic=False) if compiled else function
 
 
 def on_arrays(function: Callable[..., Tensor], device: str) -> Callable[..., np.ndarray]:

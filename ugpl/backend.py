@@ -77,10 +77,20 @@ class LabelPredictor(Protocol):
     def label(self, features: np.ndarray, mask: np.ndarray, frame: np.ndarray) -> np.ndarray:
         """Probabilities, [B, 1, H, W]."""
 
+    def uncertain(
+        self, features: np.ndarray, mask: np.ndarray, frame: np.ndarray, target: np.ndarray
+    ) -> np.ndarray:
+        """The pixels that Eq. 6 would weigh more, were `target` the frame's mask."""
+
 
 class SaliencyPredictor(Protocol):
     def predict(self, frame: np.ndarray, flow: np.ndarray) -> np.ndarray:
         """Probabilities, [B, 1, H, W]."""
+
+
+class ConfidencePredictor(Protocol):
+    def predict(self, label: np.ndarray) -> np.ndarray:
+        """The discriminator's trust in each pixel of a pseudo label: Eq. 13's weight."""
 
 
 class Backend(Protocol):
@@ -98,6 +108,10 @@ class Backend(Protocol):
     def saliency_predictor(
         self, architecture: Architecture, weights: Weights
     ) -> SaliencyPredictor: ...
+
+    def confidence_predictor(
+        self, architecture: Architecture, weights: Weights
+    ) -> ConfidencePredictor: ...
 
     def release(self) -> None:
         """Free the memory of trainers and predictors that are no longer in use."""
