@@ -17,3 +17,9 @@ def replacing(path: Path) -> Iterator[Path]:
         (scratch / path.name).replace(path)
     finally:
         shutil.rmtree(scratch)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as temporary:
+        # A file name that is not UTF-8 shows as its bytes.
+        temporary.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")

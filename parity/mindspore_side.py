@@ -1,0 +1,109 @@
+"""What the harness needs of MindSpore beyond the mirror itself."""
+
+import platform
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import cache
+from typing import Any
+from unittest import mock
+
+import mindspore as ms
+import numpy as np
+from mindspore import ParameterTuple, Tensor, nn
+
+from parity.side import Call, Results, Side
+
+HALVES = {"fp16": ms.float16, "bf16": ms.bfloat16}
+
+
+def _lowered(dtype: Any) -> type:
+    class Convolution(nn.Conv2d):
+        def construct(self, x: Tensor) -> Tensor:
+            y = self.conv2d(x.astype(dtype), self.weight.astype(dtype)).astype(ms.float32)
+            return self.bias_add(y, self.bias) if self.has_bias else y
+
+    return Convolution
+
+
+@cache
+def _set_float32_convolution(device: str, may_be_lowered: bool) -> None:
+    """Once, before the first operator. Ascend's HF32 and CUDA's TF32 are on by default."""
+    if device.startswith("Ascend"):
+        ms.device_context.ascend.op_precision.conv_allow_hf32(may_be_lowered)
+    elif device.startswith("GPU"):
+        ms.device_context.gpu.op_precision.conv_allow_tf32(may_be_lowered)
+
+
+class Probed(nn.Cell):
+    """A call in a cell, whose methods the compiler keeps apart from another call's."""
+
+    def __init__(self, call: Call, positions: tuple[int, ...], weights: ParameterTuple) -> None:
+        super().__init__(auto_prefix=False)
+        self.function, self.constants, self.packed = call
+        if positions or weights:
+            after_probe = tuple(position + 1 for position in positions) or None
+            self.differentiated = ms.value_and_grad(
+                self.total, after_probe, weights or None, has_aux=True
+            )
+
+    def outputs(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        if self.packed:
+            inputs = (inputs[: self.packed],) + inputs[self.packed :]
+        outputs = self.function(*(inputs + self.constants))
+        return outputs if isinstance(outputs, tuple) else (outputs,)
+
+    def total(self, probe: Tensor, *inputs: Tensor) -> tuple[Tensor, tuple[Tensor, ...]]:
+        outputs = self.outputs(*inputs)
+        total = 0
+        for x in outputs:
+            total = total + (x.reshape(-1) * probe[: x.size]).sum()
+        return total, outputs
+
+    def gradients(self, probe: Tensor, *inputs: Tensor) -> Any:
+        return self.differentiated(probe, *inputs)
+
+
+class Adapter(Side):
+    def describe(self) -> dict[str, str]:
+        on_cpu = self.device == "CPU"
+        chip = platform.machine() if on_cpu else ms.hal.get_device_name(ms.get_context("device_id"))
+        return {"framework": f"MindSpore {ms.__version__}", "device": f"{self.device} ({chip})"}
+
+    @contextmanager
+    def arithmetic(self) -> Iterator[None]:
+        _set_float32_convolution(self.device, self.precision == "tf32")
+        half = HALVES.get(self.precision)
+        with mock.patch.object(nn, "Conv2d", _lowered(half)) if half else nullcontext():
+            yield
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return self.runtime.to_device(array, self.device)
+
+    def update_arguments(self, gradients: Sequence[np.ndarray], rate: float) -> tuple[Any, Any]:
+        # The compiler would take a plain tuple for a constant.
+        return ms.mutable(tuple(map(self.tensor, gradients))), Tensor(np.float32(rate))
+
+    def layers(self, network: nn.Cell) -> Iterable[tuple[str, nn.Cell]]:
+        return network.cells_and_names()
+
+    def forward(self, call: Call, inputs: Sequence[Tensor]) -> Sequence[np.ndarray]:
+        run = self.runtime.compile_graph(Probed(call, (), ()).outputs, self.compiled)
+        return [self.runtime.to_numpy(x) for x in run(*inputs)]
+
+    def differentiate(
+        self, call: Call, inputs: Sequence[Tensor], positions: tuple[int, ...], probe: Tensor
+    ) -> Results:
+        live = self.runtime.tensors(call.function) if isinstance(call.function, nn.Cell) else {}
+        weights = {name: x for name, x in live.items() if x.requires_grad}
+        probed = Probed(call, positions, ParameterTuple(weights.values()))
+        run = self.runtime.compile_graph(probed.gradients, self.compiled)
+        (_, outputs), gradients = run(probe, *inputs)
+        # MindSpore leaves out the level of nesting that it has no use for.
+        of_inputs, of_weights = gradients if positions and weights else (gradients, gradients)
+        of_inputs = of_inputs if isinstance(of_inputs, tuple) else (of_inputs,)
+        to_numpy = self.runtime.to_numpy
+        return Results(
+            [to_numpy(x) for x in outputs],
+            [to_numpy(of_inputs[i]) for i in range(len(positions))],
+            {name: to_numpy(of_weights[i]) for i, name in enumerate(weights)},
+        )

@@ -1,0 +1,98 @@
+"""One side of a comparison: a mirror, on a device, at a precision."""
+
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from parity.rows import Build
+from ugpl import api
+from ugpl.backend import Weights
+from ugpl.errors import UgplError
+
+# Half the gap between 1 and the next number. Below fp32, only convolutions are lowered.
+ROUNDING = {"fp32": 2.0**-24, "tf32": 2.0**-11, "fp16": 2.0**-11, "bf16": 2.0**-8}
+
+
+class Call(NamedTuple):
+    """`function(*inputs, *constants)`, with the first `packed` inputs in one tuple."""
+
+    function: Any
+    constants: tuple[Any, ...] = ()
+    packed: int = 0
+
+
+class Results(NamedTuple):
+    outputs: Sequence[np.ndarray]
+    input_gradients: Sequence[np.ndarray]
+    gradients: Weights
+
+
+@dataclass(frozen=True)
+class Side(ABC):
+    framework: str
+    package: str  # the mirror, or a copy with a planted fault
+    device: str
+    precision: str = "fp32"
+    compiled: bool = False
+
+    def find(self, subject: str) -> Any:
+        file, name = subject.split(".")
+        return getattr(importlib.import_module(f"{self.package}.{file}"), name)
+
+    def build(self, call: Build) -> Any:
+        arguments = [self.build(x) if isinstance(x, Build) else x for x in call.arguments]
+        return self.find(call.subject)(*arguments)
+
+    @property
+    def mode(self) -> str:
+        return "compiled" if self.compiled else "eager"
+
+    @property
+    def runtime(self) -> Any:
+        return importlib.import_module(f"{self.package}.runtime")
+
+    @property
+    def backend(self) -> Any:
+        return self.find("backend.Backend")(self.device.lower(), self.compiled)
+
+    @abstractmethod
+    def describe(self) -> dict[str, str]:
+        """The framework's version and the device's name, for the report."""
+
+    @abstractmethod
+    def arithmetic(self) -> AbstractContextManager:
+        """Networks that are built and run inside have this side's precision, and no lower."""
+
+    @abstractmethod
+    def tensor(self, array: np.ndarray) -> Any: ...
+
+    @abstractmethod
+    def update_arguments(self, gradients: Sequence[np.ndarray], rate: float) -> tuple[Any, Any]:
+        """Gradients and a learning rate, as this mirror's optimisers take them."""
+
+    @abstractmethod
+    def layers(self, network: Any) -> Iterable[tuple[str, Any]]: ...
+
+    @abstractmethod
+    def forward(self, call: Call, inputs: Sequence[Any]) -> Sequence[np.ndarray]: ...
+
+    @abstractmethod
+    def differentiate(
+        self, call: Call, inputs: Sequence[Any], positions: tuple[int, ...], probe: Any
+    ) -> Results:
+        """Gradients of each output's product with the start of `probe`, summed."""
+
+
+def open_side(framework: str, device: str, precision: str = "fp32") -> Side:
+    """An absent framework or device is an error."""
+    device = api.open_backend(framework, device).device
+    if precision == "tf32" and device.lower() == "cpu":
+        raise UgplError("A CPU has no tf32. Choose another precision, or an accelerator.")
+    package = api.MIRRORS[framework]
+    adapter = importlib.import_module(f"parity.{framework}_side").Adapter
+    return adapter(framework, package, device, precision)
