@@ -9,13 +9,16 @@ import numpy as np
 from PIL import Image
 
 from ugpl.cli import main
+from ugpl.data.checks import checked
+from ugpl.data.findings import strictly
+from ugpl.data.layouts import find_dataset
 
 ROOT = Path(__file__).parents[1]
 SHORT = ["--pretrain.steps", "2", "--labeler.steps", "3", "--saliency.steps", "3"]
 QUICK = ["--model", "tiny", "--backend", "torch", "--device", "cpu", *SHORT]
 
 
-def _call(arguments):
+def call(arguments):
     out, err = io.StringIO(), io.StringIO()
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         code = main([str(argument) for argument in arguments])
@@ -24,14 +27,14 @@ def _call(arguments):
 
 def run(*arguments):
     """Run a command that must succeed. Returns its standard output and standard error."""
-    code, out, err = _call(arguments)
+    code, out, err = call(arguments)
     assert code == 0, err
     return out, err
 
 
 def refused(*arguments):
     """Run a command that must fail with a one-line message. Returns the message."""
-    code, _, err = _call(arguments)
+    code, _, err = call(arguments)
     assert code == 1, err
     message = err.splitlines()[-1]
     assert message.startswith("ugpl: "), err
@@ -63,18 +66,36 @@ def noise(width=64, height=48, seed=0):
     return np.random.default_rng(seed).integers(0, 256, (height, width, 3), dtype=np.uint8)
 
 
-def save_video(path, frames, codec="mpeg4", rotation=0, **options):
+def save_video(path, frames, codec="mpeg4", rotation=0, hflip=False, rate=10, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream(codec, rate=10)
+        stream = container.add_stream(codec, rate=rate)
         stream.height, stream.width = frames[0].shape[:2]
         stream.pix_fmt = "yuv420p"
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if rotation or hflip:
+            stream.set_display_rotation(rotation, hflip=hflip)
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         container.mux(stream.encode())
     return path
+
+
+def make_clip(root, name, frames=("0", "1", "2"), masks=("0",), folders=("videos", "masks")):
+    for stem in frames:
+        save(root / folders[0] / name / f"{stem}.jpg", noise())
+    for stem in masks:
+        save(root / folders[1] / name / f"{stem}.png", disc())
+
+
+def dataset(root):
+    with strictly() as findings:
+        return find_dataset(root, findings)
+
+
+def read_through(root):
+    """The dataset's clips, as training would get them."""
+    with strictly() as findings:
+        return checked(find_dataset(root, findings).all, findings)
 
 
 def relative_l2(value, expected):

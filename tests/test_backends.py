@@ -40,17 +40,19 @@ def joined(tensors, names):
 
 
 def test_loaded_state_continues_the_run(backend):
-    config, rates = tiny("paper"), {"saliency": 0.01, "discriminator": 1e-3}
-    batch = random_batch(INPUTS["saliency", "video"], 0)
-    first = backend.trainer("saliency", config, start(backend, config, rates))
-    first.step("video", batch, rates)
-    second = backend.trainer("saliency", config, first.weights())
+    """Loaded after a step, when a compiled graph holds the state already."""
+    config, rates = tiny("paper"), {"pretrain": 0.01}
+    batch = random_batch(INPUTS["pretrain", "still"], 0)
+    first = backend.trainer("pretrain", config, start(backend, config, rates))
+    first.step("still", batch, rates)
+    second = backend.trainer("pretrain", config, first.weights())
+    second.step("still", batch, {"pretrain": 0.0})
     second.load_optimizer_state(first.optimizer_state())
     for trainer in (first, second):
-        trainer.step("video", batch, rates)
-    for network, weights in first.weights().items():
-        continued = second.weights()[network]
-        np.testing.assert_allclose(joined(continued, weights), joined(weights, weights), atol=1e-6)
+        trainer.step("still", batch, rates)
+    expected, found = (trainer.weights()["pretrain"] for trainer in (first, second))
+    trained = [name for name in expected if "running" not in name]
+    np.testing.assert_allclose(joined(found, trained), joined(expected, trained), atol=1e-6)
 
 
 def test_predictors_in_one_process_keep_their_own_weights(backend):

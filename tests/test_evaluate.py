@@ -1,9 +1,12 @@
+import csv
 import json
+from xml.etree import ElementTree
 
 import numpy as np
+import py_sod_metrics as sod
 import pytest
 
-from tests.support import contents, disc, load, noise, refused, run, save
+from tests.support import contents, disc, noise, refused, run, save
 from ugpl.evaluation.measures import score_frame
 
 BLACK = np.zeros((48, 64), np.uint8)
@@ -71,14 +74,76 @@ def test_odd_masks_score_finitely(region):
     mask[region] = 255
     assert score_frame(mask, mask).s == pytest.approx(1, abs=1e-3)
     score = score_frame(noise()[..., 0], mask)
-    assert np.isfinite([score.s, score.mae, *score.f]).all()
+    assert np.isfinite([score.s, score.mae, score.weighted_f, *score.f, *score.e]).all()
 
 
 def test_published_values(reference):
     folder = reference / "data/samples/metrics"
-    scores = [
-        score_frame(load(path, "L"), load(folder / "masks" / path.name, "L"))
-        for path in (folder / "preds").iterdir()
+    out, err = run("evaluate", folder / "preds", "--truth", folder / "masks", "--json")
+    found = [json.loads(out)[name] for name in ("s", "max_f", "mae")]
+    assert found == pytest.approx([0.9029761579, 0.5886784581, 0.0370555848], abs=1e-6)
+    assert "degrees of saliency" in err
+
+
+@pytest.mark.filterwarnings("ignore:This class will be removed")
+def test_every_measure_is_the_librarys(tmp_path):
+    pairs = [
+        (noise(seed=i)[..., 0] // 2 + disc(x=20 + i) // 2, disc(radius=6 * i)) for i in range(5)
     ]
-    s, f, mae = (np.mean(column, axis=0) for column in zip(*scores, strict=True))
-    assert [s, f.max(), mae] == pytest.approx([0.9029761579, 0.5886784581, 0.0370555848], abs=1e-6)
+    found = json.loads(run(*write(tmp_path, a=[pairs[0], *pairs, pairs[0]]))[0])
+    results = {}
+    for measure in (
+        sod.Smeasure(),
+        sod.Fmeasure(),
+        sod.MAE(),
+        sod.Emeasure(),
+        sod.WeightedFmeasure(),
+    ):
+        for pair in pairs:
+            measure.step(*pair)
+        results |= measure.get_results()
+    peaks = {name: results[name]["curve"].max() for name in ("fm", "em")}
+    expected = [results["sm"], peaks["fm"], results["mae"], peaks["em"], results["wfm"]]
+    assert [found[x] for x in ("s", "max_f", "mae", "max_e", "weighted_f")] == pytest.approx(
+        expected
+    )
+
+
+def test_several_methods_on_several_datasets(tmp_path):
+    """The datasets are masks alone, and each has a car. One method nests, and one prefixes."""
+    for index in range(3):
+        for name, mask in (("ViSal", disc()), ("MCL", disc(x=40))):
+            save(tmp_path / name / f"car/{index}.png", mask)
+            save(tmp_path / f"good/maps/{name}/car/{index}.png", mask)
+            save(tmp_path / f"half/maps/{name}-car/{index}.png", disc())
+        save(tmp_path / f"vague/car/{index}.png", disc())
+    truths, out = ("--truth", tmp_path / "ViSal", tmp_path / "MCL"), tmp_path / "out"
+    command = ("evaluate", tmp_path / "good/maps", tmp_path / "half/maps", *truths, "--out", out)
+    assert "half/maps" in run(*command)[0]
+    methods = json.loads((out / "scores.json").read_bytes())["methods"]
+    rows = list(csv.DictReader((out / "scores.csv").read_text().splitlines()))
+    assert [(x["dataset"], x["method"], float(x["MAE"]) > 0) for x in rows] == [
+        ("ViSal", "good/maps", False),
+        ("ViSal", "half/maps", False),
+        ("MCL", "good/maps", False),
+        ("MCL", "half/maps", True),
+    ]
+    assert float(rows[3]["S"]) == methods["half/maps"]["datasets"]["MCL"]["s"]
+    assert (out / "scores.tex").read_text().count(r"\textbf") == 15
+    assert len((out / "curves.csv").read_text().splitlines()) == 1 + 4 * 256
+    assert {"MCL-pr.svg", "ViSal-f.svg", "scores.md", "report.html"} <= set(contents(out))
+    assert "already holds" in refused(*command)
+    assert "lacks the maps" in refused("evaluate", tmp_path / "vague", *truths)
+
+
+def test_names_stay_text(tmp_path):
+    name = r"=1+2;@A1 <b> a|b $x_1$ 50% \input{y} 数据" + "\x1b"
+    out = tmp_path / "out"
+    command = write(tmp_path, **{name: [(disc(), disc())] * 3})[:-1]
+    assert "\x1b" not in run(*command, "--names", name, "--out", out)[0]
+    row = list(csv.reader((out / "sequences.csv").read_text("utf-8-sig").splitlines()))[1]
+    assert row[1].startswith("'=1+2;'@A1 <b> a|b")
+    assert r"\$x\_1\$ 50\% \textbackslash{}input\{y\} 数据" in (out / "scores.tex").read_text()
+    assert r"\<b\> a\|b" in (out / "scores.md").read_text()
+    assert "<b>" not in (out / "report.html").read_text()
+    assert "$x_1$" in "".join(ElementTree.parse(out / "truth-pr.svg").getroot().itertext())

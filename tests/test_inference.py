@@ -7,6 +7,7 @@ import pytest
 from tests.support import QUICK, contents, disc, load, noise, refused, run, save, save_video
 from ugpl import checkpoint
 from ugpl.data.clips import Clip
+from ugpl.data.masks import Mask
 from ugpl.inference.labelling import labels
 
 
@@ -61,7 +62,8 @@ def test_each_frame_is_labelled_from_the_nearest_mask(tmp_path):
 
     frames = [save(tmp_path / f"{i}.png", np.full((8, 8), 10 * i, np.uint8)) for i in range(9)]
     masks = {
-        i: save(tmp_path / f"m{i}.png", np.full((8, 8), 255 * (i > 2), np.uint8)) for i in (2, 6, 7)
+        i: Mask((save(tmp_path / f"m{i}.png", np.full((8, 8), 255 * (i > 2), np.uint8)),))
+        for i in (2, 6, 7)
     }
     found = dict(labels(Echo(), Clip("a", tmp_path, tuple(frames), masks, length=9), side=8))
     assert [found[i][0, 0] for i in range(9)] == [20, 20, 0, 20, 20, 60, 255, 255, 70]

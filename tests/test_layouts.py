@@ -6,38 +6,36 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from tests.support import disc, noise, save, save_video
-from ugpl.data.checks import checked
+from tests.support import dataset, disc, make_clip, noise, read_through, save, save_video
 from ugpl.data.clips import nearest
-from ugpl.data.layouts import find_dataset, find_stills
+from ugpl.data.findings import strictly
+from ugpl.data.stills import find_stills
 from ugpl.errors import UgplError
 
 
-def make_clip(root, name, frames=("0", "1", "2"), masks=("0",), folders=("videos", "masks")):
-    for stem in frames:
-        save(root / folders[0] / name / f"{stem}.jpg", noise())
-    for stem in masks:
-        save(root / folders[1] / name / f"{stem}.png", disc())
-
-
 def split_names(root):
-    dataset = find_dataset(root)
-    return [clip.name for clip in dataset.train], [clip.name for clip in dataset.val]
+    found = dataset(root)
+    return [clip.name for clip in found.train], [clip.name for clip in found.val]
+
+
+def stills_in(root):
+    with strictly() as findings:
+        return find_stills(root, findings)
 
 
 @given(
     numbers=st.sets(st.integers(0, 120), min_size=1, max_size=6),
     frame_name=st.sampled_from(["{}", "{:05d}", "cam.a_{:04d}", "take2 ({})"]),
-    mask_name=st.sampled_from(["{}", "{:03d}", "take2_{}_mask"]),
+    mask_name=st.sampled_from(["{}", "{:03d}", "take2_{}_mask", "A_{}"]),
     data=st.data(),
 )
 def test_masks_pair_by_number(tmp_path_factory, numbers, frame_name, mask_name, data):
     root, ordered = tmp_path_factory.mktemp("pairs"), sorted(numbers)
     masked = data.draw(st.sets(st.sampled_from(ordered), min_size=1))
     make_clip(root, "a", map(frame_name.format, numbers), map(mask_name.format, masked))
-    (clip,) = find_dataset(root).all
+    (clip,) = dataset(root).all
     assert [path.stem for path in clip.files] == [frame_name.format(n) for n in ordered]
-    found = {index: path.stem for index, path in clip.masks.items()}
+    found = {index: mask.path.stem for index, mask in clip.masks.items()}
     assert found == {ordered.index(n): mask_name.format(n) for n in masked}
 
 
@@ -52,7 +50,7 @@ def test_clutter_and_letter_case_do_not_matter(tmp_path):
     save(root / "MASKS/cafe\u0301/1.PNG", disc())
     for junk in (".DS_Store", "Caf\u00e9/._0.jpg", "Caf\u00e9/Thumbs.db", "notes.txt"):
         (root / "Videos" / junk).write_bytes(b"junk")
-    (clip,) = checked(find_dataset(root).all)
+    (clip,) = read_through(root)
     assert (clip.length, list(clip.masks)) == (3, [1])
 
 
@@ -81,7 +79,7 @@ def test_bad_split_lists(tmp_path, train, cause):
     (tmp_path / "train.txt").write_bytes(train)
     (tmp_path / "val.txt").write_text("b")
     with pytest.raises(UgplError, match=cause):
-        find_dataset(tmp_path)
+        dataset(tmp_path)
 
 
 def test_davis_2016(tmp_path):
@@ -96,13 +94,13 @@ def test_davis_2016(tmp_path):
 @pytest.mark.parametrize("folders", [("images", "masks"), ("DUTS-TR-Image", "DUTS-TR-Mask")])
 def test_stills(tmp_path, folders):
     make_clip(tmp_path, ".", ["x", "y"], ["x", "y"], folders)
-    assert [(a.name, b.name) for a, b in find_stills(tmp_path)] == [
+    assert [(a.name, b.name) for a, b in stills_in(tmp_path)] == [
         ("x.jpg", "x.png"),
         ("y.jpg", "y.png"),
     ]
     (tmp_path / folders[1] / "x.png").unlink()
     with pytest.raises(UgplError, match=r"x\.jpg"):
-        find_stills(tmp_path)
+        stills_in(tmp_path)
 
 
 def cut(path):
@@ -112,9 +110,16 @@ def cut(path):
 FAULTS = {
     r"0\.png is 48x64": lambda root: save(root / "masks/a/0.png", disc(48, 64)),
     r"1\.jpg cannot be read": lambda root: cut(root / "videos/a/1.jpg"),
-    r"9\.png matches no frames": lambda root: save(root / "masks/a/9.png", disc()),
+    r"9\.png matches no one frame": lambda root: save(root / "masks/a/9.png", disc()),
     "belong to the same frame": lambda root: save(root / "masks/a/00.png", disc()),
     "have the same name": lambda root: save(root / "videos/a/1.png", noise()),
+    r"3\.HEIC: ugpl cannot read": lambda root: (root / "videos/a/3.HEIC").write_bytes(b"x"),
+    r"2\.psd: ugpl cannot read": lambda root: (root / "masks/a/2.psd").write_bytes(b"x"),
+    r"00002 \(1\)\.png matches no one": lambda root: save(root / "masks/a/00002 (1).png", disc()),
+    r"1\.gif holds several pictures": lambda root: save(
+        root / "masks/a/1.gif", disc(), save_all=True, append_images=[Image.fromarray(disc(x=40))]
+    ),
+    "look inverted": lambda root: save(root / "masks/a/0.png", 255 - disc()),
     "matches no clip": lambda root: shutil.copytree(root / "masks/a", root / "masks/typo"),
     "flow of a lacks 1": lambda root: save(root / "flow/a/0.png", noise()),
     r"3\.png is for frame 3": lambda root: (
@@ -129,7 +134,7 @@ def test_a_bad_file_is_named(tmp_path, cause):
     make_clip(tmp_path, "a")
     FAULTS[cause](tmp_path)
     with pytest.raises(UgplError, match=cause):
-        checked(find_dataset(tmp_path).all)
+        read_through(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -139,10 +144,10 @@ def test_a_bad_file_is_named(tmp_path, cause):
 def test_a_truncated_video_is_not_a_shorter_clip(tmp_path, name, options):
     video = save_video(tmp_path / "videos" / name, [noise(seed=i) for i in range(40)], **options)
     save(tmp_path / "masks/a/00000.png", disc())
-    assert checked(find_dataset(tmp_path).all)[0].length == 40
+    assert read_through(tmp_path)[0].length == 40
     cut(video)
     with pytest.raises(UgplError, match=name):
-        checked(find_dataset(tmp_path).all)
+        read_through(tmp_path)
 
 
 def test_frames_are_turned_as_a_player_shows_them(tmp_path):
@@ -153,13 +158,49 @@ def test_frames_are_turned_as_a_player_shows_them(tmp_path):
     save_video(tmp_path / "videos/phone.mp4", [stored], rotation=-90)
     for name in ("photo", "phone"):
         save(tmp_path / "masks" / name / "0.png", shown)
-    for clip in checked(find_dataset(tmp_path).all):
+    for clip in read_through(tmp_path):
         np.testing.assert_array_equal(next(clip.read())[..., 0] > 128, shown > 0)
 
 
-def test_real_davis(reference):
-    dataset = find_dataset(reference / "data/davis2016")
-    train = checked(dataset.train)
-    assert (len(train), len(dataset.val), sum(clip.length for clip in train)) == (30, 10, 2079)
-    assert sum(len(clip.thinned(10).masks) for clip in train) == 215
-    assert sum(len(clip.withheld(10).masks) for clip in train) == 1864
+@pytest.mark.parametrize("rotation", [0, 90, 180])
+def test_a_mirrored_video_is_mirrored(tmp_path, rotation):
+    save_video(tmp_path / "videos/a.mp4", [np.dstack([disc()] * 3)], rotation=rotation, hflip=True)
+    shown = np.rot90(disc(), rotation // 90)[:, ::-1]
+    save(tmp_path / "masks/a/0.png", shown)
+    np.testing.assert_array_equal(next(read_through(tmp_path)[0].read())[..., 0] > 128, shown > 0)
+
+
+@given(
+    positions=st.sets(st.integers(0, 99), min_size=2, max_size=4),
+    name=st.sampled_from(["{:05d}_v2", "2024-10-10_{}", "frame_{:06d}_obj1", "IMG_0042 {}"]),
+)
+def test_the_number_that_changes_is_the_frames(tmp_path_factory, positions, name):
+    root = tmp_path_factory.mktemp("numbers")
+    make_clip(root, "a", frames=(), masks=map(name.format, positions))
+    (root / "videos").mkdir()
+    (root / "videos/a.mp4").touch()
+    found = {index: mask.path.stem for index, mask in dataset(root).all[0].masks.items()}
+    assert found == {position: name.format(position) for position in positions}
+
+
+@pytest.mark.parametrize(
+    ("lists", "expected"),
+    [
+        ({"test.txt": "c"}, (["a", "b"], ["c"])),
+        ({"val.txt": "b", "test.txt": "c"}, (["a"], ["b"])),
+        ({"Validation.txt.txt": "a"}, (["b", "c"], ["a"])),
+    ],
+)
+def test_other_lists_are_held_out_too(tmp_path, lists, expected):
+    for name in "abc":
+        make_clip(tmp_path, name)
+    for name, text in lists.items():
+        (tmp_path / name).write_text(text)
+    assert split_names(tmp_path) == expected
+
+
+def test_a_list_in_other_scripts(tmp_path):
+    for name in ("猫 1", "Caf\u00e9", "Собака"):
+        make_clip(tmp_path, name)
+    (tmp_path / "val.txt").write_bytes("\ufeff猫 1\u3000\r\n\r\ncafe\u0301\xa0\r\n".encode())
+    assert split_names(tmp_path) == (["Собака"], ["Caf\u00e9", "猫 1"])

@@ -3,10 +3,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from tests.support import disc, noise, save
 from ugpl.data.masks import read_mask
+from ugpl.errors import UgplError
 
 FIRST, SECOND = disc() > 0, disc(x=50, y=34, radius=8) > 0
 BOTH = FIRST | SECOND
@@ -35,6 +37,8 @@ ENCODINGS = {
     "palette": palette([0, 0, 0], [128, 0, 0], [0, 128, 0]),
     "palette with white first": palette([0, 0, 0], [255, 255, 255], [255, 0, 0]),
     "black palette": palette([0, 0, 0], [0, 0, 0], [0, 0, 0]),
+    "palette without black": palette([68, 1, 84], [253, 231, 37], [33, 145, 140]),
+    "video range": painted(16, 235, 235),
     "RGB": painted([0, 0, 0], [255, 255, 255], [255, 255, 255]),
     "colours on black": painted([0, 0, 0], [0, 0, 90], [250, 200, 0]),
     "colours on white": painted([255, 255, 255], [255, 0, 0], [0, 90, 255]),
@@ -63,8 +67,9 @@ def test_empty_and_full_masks_stay_so(tmp_path, value, mode):
 
 @pytest.mark.parametrize("encoding", ["0 and 255", "RGB", "grey objects", "colours on white"])
 @pytest.mark.parametrize("quality", [60, 95])
-def test_jpeg_leaves_no_halo(tmp_path, encoding, quality):
-    mask = read_mask(save(tmp_path / "mask.jpg", ENCODINGS[encoding], quality=quality))
+@pytest.mark.parametrize("name", ["mask.jpg", "mask.webp"])
+def test_lossy_files_leave_no_halo(tmp_path, encoding, quality, name):
+    mask = read_mask(save(tmp_path / name, ENCODINGS[encoding], quality=quality))
     kernel = np.ones((3, 3), np.uint8)
     assert not mask[cv2.dilate(WHITE, kernel) == 0].any()
     assert mask[cv2.erode(WHITE, kernel) > 0].all()
@@ -88,6 +93,50 @@ def test_dim_objects_with_smooth_edges_keep_their_size(tmp_path, levels):
 def test_a_pseudo_label_that_never_reaches_white_stays_as_it_is(tmp_path):
     label = cv2.GaussianBlur(disc(radius=16) // 255 * 243, (0, 0), 2)
     np.testing.assert_array_equal(read_mask(save(tmp_path / "mask.png", label)), label)
+
+
+@pytest.mark.parametrize(
+    ("picture", "cause"),
+    [
+        (painted([68, 1, 84], [253, 231, 37], [253, 231, 37]), "no black or transparent"),
+        (painted(170, 255, 255), "no black or transparent"),
+        (painted(1, 2, 2), "no black or transparent"),
+        (noise(), "photograph"),
+        (noise() * BOTH[..., None], "photograph"),
+    ],
+)
+def test_an_ambiguous_mask_is_named(tmp_path, picture, cause):
+    with pytest.raises(UgplError, match=rf"odd\.png .*{cause}"):
+        read_mask(save(tmp_path / "odd.png", picture))
+
+
+@given(
+    indices=arrays(np.uint8, (6, 7), elements=st.integers(0, 3)),
+    colours=st.lists(st.tuples(*[st.integers(0, 255)] * 3).filter(any), min_size=3, max_size=3),
+    form=st.sampled_from(["indices", "palette", "colours", "alpha"]),
+    suffix=st.sampled_from([".png", ".tif"]),
+)
+def test_any_objects_in_any_form(tmp_path_factory, indices, colours, form, suffix):
+    """On a margin of black that is larger than they are."""
+    indices = np.pad(indices, 2).repeat(5, 0).repeat(5, 1)
+    table = np.uint8([(0, 0, 0), *colours])
+    image = Image.fromarray(indices)
+    if form == "palette":
+        image.putpalette(table.ravel().tolist())
+    elif form != "indices":
+        alpha = [np.uint8(255) * (indices > 0)] * (form == "alpha")
+        image = Image.fromarray(np.dstack([table[indices], *alpha]))
+    path = save(tmp_path_factory.mktemp("forms") / f"mask{suffix}", image)
+    np.testing.assert_array_equal(read_mask(path), 255 * (indices > 0))
+
+
+@pytest.mark.parametrize(
+    ("greys", "merged"), [((51, 102, 153, 204, 255), True), ((57, 85, 170, 227, 255), False)]
+)
+def test_even_greys_are_objects_and_uneven_ones_are_votes(tmp_path, greys, merged):
+    stripes = np.pad(np.uint8([greys]), 1).repeat(9, 0).repeat(9, 1)
+    found = read_mask(save(tmp_path / "mask.png", stripes))
+    np.testing.assert_array_equal(found, 255 * (stripes > 0) if merged else stripes)
 
 
 def test_many_indices(tmp_path):

@@ -13,7 +13,13 @@ from parity.sketch import BINS, RECORDED_BINS, fold, sketch
 from parity.verdicts import relative_error
 from tests.support import ROOT
 
-WITHOUT_TORCH = "import sys, pytest; sys.modules['torch'] = None; sys.exit(pytest.main())"
+WITHOUT_TORCH = """
+import sys, pytest
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *more: None if name == "torch" else find(name, *more)
+sys.exit(pytest.main())
+"""
 
 
 def parity(report, *options, start=("-c", WITHOUT_TORCH)):

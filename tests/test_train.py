@@ -69,7 +69,7 @@ def test_withheld_and_validation_masks_never_reach_training(clips, trained, tmp_
     data = shutil.copytree(clips, tmp_path / "data")
     for path in data.glob("masks/*/*.png"):
         if int(path.stem) % 3 or path.parent.name.startswith("val"):
-            save(path, 255 - load(path))
+            save(path, load(path)[::-1, ::-1])
     run(*command(data, tmp_path / "run"))
     assert results(tmp_path / "run") == results(trained)
 

@@ -2,10 +2,13 @@
 
 import importlib
 import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import numpy as np
 
 from ugpl.backend import Backend, Weights
 from ugpl.checkpoint import NETWORK_NAMES, Checkpoint, require_shapes
@@ -13,14 +16,18 @@ from ugpl.config import Config
 from ugpl.console import say
 from ugpl.data import generated, layouts
 from ugpl.data.checks import checked
-from ugpl.data.clips import Clip
-from ugpl.errors import UgplError, some
-from ugpl.evaluation.protocol import Scores, score, scored_masks
-from ugpl.files import replacing
+from ugpl.data.clips import Clip, distinct
+from ugpl.data.findings import strictly
+from ugpl.errors import UgplError
+from ugpl.evaluation.protocol import find_maps, score, score_folder, scored_masks
+from ugpl.evaluation.scores import Scores
+from ugpl.evaluation.survey import Survey, require_sheet_path
+from ugpl.files import replacing, require_absent
 from ugpl.inference.export import export_checked
 from ugpl.inference.labelling import write_labels
-from ugpl.inference.maps import require_free
-from ugpl.inference.prediction import write_predictions
+from ugpl.inference.maps import require_free, write_maps
+from ugpl.inference.prediction import with_suitable_flow, write_predictions
+from ugpl.inference.views import Views
 from ugpl.training.material import gather, gather_for_labels
 from ugpl.training.run_folder import RunFolder
 from ugpl.training.stages import run_stages
@@ -31,6 +38,7 @@ from weights_convert.naming import network_shapes
 
 MIRRORS = {"torch": "torch_ref", "mindspore": "ms_impl"}
 EXPORTERS = {".onnx": "torch", ".mindir": "mindspore"}
+NO_VIEWS = Views()
 
 
 def open_backend(name: str | None = None, device: str | None = None) -> Backend:
@@ -58,6 +66,8 @@ def train(
     run.require_ours()
     if until == "pretrain" and config.data and not config.stills:
         raise UgplError("There is nothing to pre-train on. Give --stills, or a later --until.")
+    if config.labels and until == "labeler":
+        raise UgplError("With --labels no labeler is trained. Choose another --until.")
     with TemporaryDirectory() as scratch:
         if not config.data:
             say(f"No --data was given: training {config.model} on generated clips.")
@@ -77,7 +87,7 @@ def train(
 
 
 def train_and_label(
-    config: Config, out: Path, backend: Backend, split: str = "train"
+    config: Config, out: Path, backend: Backend, split: str = "train", views: Views = NO_VIEWS
 ) -> Scores | None:
     """Train a labeler on a dataset's own masks, then label it. `config.every` withholds some."""
     run = RunFolder(out, "label", config, backend.name)
@@ -87,20 +97,28 @@ def train_and_label(
     with run.claim(material.digest(config)):
         say(f"No --weights were given: training a {config.model} labeler on these masks first.")
         scores = run_stages(backend, run, material, starts, until="labels")
+        views.write(material.train, out)
         shutil.rmtree(run.cache, ignore_errors=True)
     return scores.get("labels")
 
 
 def label(
-    data: Path, weights: Path, out: Path, backend: Backend, every: int = 1, split: str = "train"
+    data: Path,
+    weights: Path,
+    out: Path,
+    backend: Backend,
+    every: int = 1,
+    split: str = "train",
+    views: Views = NO_VIEWS,
 ) -> Scores | None:
     """Label a dataset with a trained labeler. With `every`, score the labels on withheld masks."""
     labeler = read_checkpoint(weights, backend.shapes).require(("labeler",), weights)
     clips = gather_for_labels(data, split).train
     require_free(out, clips)
     write_labels(backend, labeler, [clip.thinned(every) for clip in clips], out)
+    views.write(clips, out)
     withheld = scored_masks(clips, every) if every > 1 else []
-    return score(out, withheld) if withheld else None
+    return score_folder(out, withheld) if withheld else None
 
 
 def predict(
@@ -110,22 +128,57 @@ def predict(
     backend: Backend,
     flow: Path | None = None,
     split: str = "all",
+    views: Views = NO_VIEWS,
 ) -> None:
     """Write a saliency map for every frame of a video, a folder or a dataset."""
     network = read_checkpoint(weights, backend.shapes).require(("saliency",), weights)
-    clips = layouts.find_footage(source).split(split)
-    require_free(out, clips)
-    write_predictions(backend, network, _with_suitable_flow(clips, network, flow), out)
+    with strictly(listed_by_check=False) as findings:
+        clips = layouts.find_footage(source, findings).split(split)
+        require_free(out, clips)
+        clips = with_suitable_flow(clips, network, flow, findings)
+    write_predictions(backend, network, clips, out)
+    views.write(clips, out)
 
 
-def evaluate(maps: Path, truth: Path, split: str | None = None, every: int = 1) -> Scores:
-    """Score maps on the validation split or, with `every`, pseudo labels on the training split."""
-    if not maps.is_dir():
-        raise UgplError(f"{maps} is not a folder. Give one that holds <sequence>/<frame>.png.")
-    clips = layouts.find_dataset(truth).split(split or ("train" if every > 1 else "val"))
-    if not (scored := scored_masks(clips, every)):
-        raise UgplError(f"{truth} has too few masks to score any sequence. Add some.")
-    return score(maps, scored)
+def frames(source: Path, out: Path, every: int) -> None:
+    """Write each Nth frame, under the name that its mask should have."""
+    with strictly(listed_by_check=False) as findings:
+        clips = layouts.find_footage(source, findings).all
+        require_free(out, clips)
+        clips = checked([replace(clip, flow={}) for clip in clips], findings)
+
+    def chosen(clip: Clip) -> Iterator[tuple[int, np.ndarray]]:
+        positions = range(0, clip.length, every)
+        return zip(positions, clip.read(positions), strict=True)
+
+    write_maps("frames", clips, out, chosen, every)
+
+
+def check(data: Path, sheet: Path) -> Survey:
+    """Read a dataset through, and write its contact sheet. Its problems are in the result."""
+    require_sheet_path(sheet)
+    survey = Survey.of(data)
+    survey.write_sheet(sheet)
+    return survey
+
+
+def evaluate(
+    methods: Mapping[str, Path], truths: Sequence[Path], split: str | None = None, every: int = 1
+) -> dict[str, Scores]:
+    """Score maps on the validation splits or, with `every`, pseudo labels on the training ones."""
+    layouts.require_distinct_names(truths)
+    with strictly(listed_by_check=False) as findings:
+        clips: list[Clip] = []
+        for truth in truths:
+            found = layouts.find_truth(truth, findings).split(
+                split or ("train" if every > 1 else "val")
+            )
+            if not (scored := scored_masks(found, every)):
+                raise UgplError(f"{truth} has too few masks to score any sequence. Add some.")
+            clips += scored
+        clips = distinct(clips)
+        maps = {name: find_maps(folder, clips, findings) for name, folder in methods.items()}
+    return {name: score(found, clips) for name, found in maps.items()}
 
 
 def convert(source: Path, target: Path, authors: bool = False) -> Checkpoint:
@@ -146,8 +199,7 @@ def export(source: Path, target: Path) -> float:
     """Write ONNX or MindIR. Returns its largest error against the network, in grey levels."""
     if target.suffix.lower() not in EXPORTERS:
         raise UgplError(f"{target} has no known extension. Use .onnx or .mindir.")
-    if target.exists():
-        raise UgplError(f"{target} exists already. Choose another name, or remove it.")
+    require_absent(target)
     backend = open_backend(EXPORTERS[target.suffix.lower()], "cpu")
     checkpoint = read_checkpoint(source, backend.shapes).require(("saliency", "labeler"), source)
     return export_checked(backend, checkpoint, target)
@@ -174,23 +226,3 @@ def _starting_weights(config: Config, backend: Backend) -> dict[str, Weights]:
         expected = network_shapes(backend.shapes, "resnet", config.architecture, config.method)
         starts["resnet"] = read_imagenet(config.imagenet, expected)
     return starts
-
-
-def _with_suitable_flow(clips: list[Clip], network: Checkpoint, folder: Path | None) -> list[Clip]:
-    """The checked clips, with the flow in `folder`, or else the network's own kind."""
-    if folder:
-        clips = layouts.with_flow(clips, folder)
-    elif network.flow == "dis":
-        clips = [replace(clip, flow={}) for clip in clips]
-    clips = checked(clips)
-    lacking = [clip.name for clip in clips if not clip.flow and clip.length > 1]
-    if folder and lacking:
-        raise UgplError(
-            f"{folder} has no flow for {some(lacking)}. Put it in <sequence>/<frame>.flo or .png."
-        )
-    if lacking and network.flow != "dis":
-        say(
-            f"These weights were trained on supplied flow, but DIS is used for {some(lacking)}. "
-            "For the best maps, give the same kind with --flow DIR."
-        )
-    return clips

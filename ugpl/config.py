@@ -4,6 +4,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 STAGES = ("pretrain", "labeler", "labels", "saliency")
+# The fields of a `Config` that hold paths: lists of them, then single ones.
+PLACE_LISTS = ("data", "sparse", "val", "init")
+PLACES = (*PLACE_LISTS, "stills", "flow", "labels")
 
 
 @dataclass(frozen=True)
@@ -78,8 +81,11 @@ class Config:
     seed: int = 0
     every: int = 1
     data: list[str] = field(default_factory=list)
+    sparse: list[str] = field(default_factory=list)  # more data, whose masks `every` leaves alone
     val: list[str] = field(default_factory=list)
     stills: str | None = None
+    flow: str | None = None  # another tool's, in <sequence>/<frame>.flo or pictures
+    labels: str | None = None  # another tool's pseudo labels, in place of the labeler's
     init: list[str] = field(default_factory=list)  # checkpoints that their stages start from
 
 

@@ -9,11 +9,13 @@ from datetime import timedelta
 from rich import progress as bars
 from rich.console import Console
 
+from ugpl.errors import printable
+
 LOG_SECONDS = 30
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(printable(message), file=sys.stderr, flush=True)
 
 
 @contextmanager

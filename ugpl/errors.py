@@ -1,5 +1,6 @@
 """The one exception that commands show as a message, without a traceback."""
 
+import re
 from collections.abc import Iterable
 
 
@@ -12,3 +13,8 @@ def some(names: Iterable[object], limit: int = 3) -> str:
     listed = [str(name) for name in names]
     rest = f" and {len(listed) - limit} more" if len(listed) > limit else ""
     return ", ".join(listed[:limit]) + rest
+
+
+def printable(text: str) -> str:
+    """With control characters and stray bytes spelled out: a name must not steer a terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda x: ascii(x[0])[1:-1], text)

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import mkdtemp
 
+from ugpl.errors import UgplError
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -23,3 +25,8 @@ def write_text(path: Path, text: str) -> None:
     with replacing(path) as temporary:
         # A file name that is not UTF-8 shows as its bytes.
         temporary.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+
+
+def require_absent(*paths: Path) -> None:
+    if taken := [path for path in paths if path.exists()]:
+        raise UgplError(f"{taken[0]} exists already. Choose another name, or remove it.")

@@ -7,10 +7,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import yaml
 from jsonargparse import ArgumentError, ArgumentParser
 
-from ugpl.config import MODELS, RECIPES, Config
+from ugpl.config import MODELS, PLACE_LISTS, PLACES, RECIPES, Config
+from ugpl.config_file import read_yaml
+from ugpl.data.images import require_pixels
 from ugpl.errors import UgplError
 
 SCHEDULES = ("pretrain", "labeler", "saliency")
@@ -18,10 +19,7 @@ SCHEDULES = ("pretrain", "labeler", "saliency")
 
 def read_options(file: Path | None, given: Mapping[str, Any]) -> dict[str, Any]:
     """A config file's values under the given ones, with dotted keys such as `labeler.steps`."""
-    try:
-        tree = yaml.safe_load(file.read_bytes()) if file else {}
-    except yaml.YAMLError as error:
-        raise UgplError(f"{file} is not valid YAML: {' '.join(str(error).split())}") from error
+    tree = read_yaml(file) if file else {}
     if not isinstance(tree, dict):
         raise UgplError(f"{file} must hold `name: value` lines, as a run's config.yaml does.")
     return _layered(flatten(tree), given)
@@ -34,10 +32,14 @@ def make_config(options: Mapping[str, Any], default_model: str) -> Config:
     if unknown := [key for key in options if key not in preset]:
         raise UgplError(f"Unknown option {unknown[0]}. See --help, or a run's config.yaml for all.")
     values = _layered(preset, options) | {"model": model, "recipe": recipe}
-    for key in ("data", "val", "init"):
-        paths = values[key] if isinstance(values[key], list | tuple) else [values[key]]
-        values[key] = [_absolute(path) for path in paths if path is not None]
-    values["stills"] = None if values["stills"] is None else _absolute(values["stills"])
+    for key in PLACES:
+        if key in PLACE_LISTS:
+            paths = values[key] if isinstance(values[key], list | tuple) else [values[key]]
+            values[key] = [_absolute(path) for path in paths if path is not None]
+        elif values[key] is not None:
+            values[key] = _absolute(values[key])
+    if values["sparse"] and not values["data"]:
+        raise UgplError("sparse adds to data, and there is none. Give the dataset as --data.")
 
     parser = ArgumentParser(exit_on_error=False)
     parser.add_class_arguments(Config)
@@ -56,8 +58,11 @@ def make_config(options: Mapping[str, Any], default_model: str) -> Config:
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in tree.items():
-        name = f"{prefix}{key}".lower()
-        flat |= flatten(value, f"{name}.") if isinstance(value, dict) else {name: value}
+        name = f"{prefix}{key}".lower().replace("-", "_")
+        entries = flatten(value, f"{name}.") if isinstance(value, dict) else {name: value}
+        if twice := entries.keys() & flat.keys():
+            raise UgplError(f"{min(twice)} is set twice in the config file. Keep one.")
+        flat |= entries
     return flat
 
 
@@ -68,6 +73,8 @@ def _layered(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any
 
 
 def _absolute(path: object) -> str:
+    if isinstance(path, list | tuple | dict) or path == "":
+        raise UgplError(f"{path!r} is not a path. Give one folder or file in each place.")
     return str(Path(str(path)).expanduser().absolute())
 
 
@@ -109,6 +116,7 @@ def _check(config: Config) -> None:
         for number in value if isinstance(value, tuple) else [value]:
             if type(number) in (int, float) and not bound <= number < math.inf:
                 raise UgplError(f"{key} must be a finite number of at least {bound}, not {number}.")
+    require_pixels((config.architecture.size,) * 2, "architecture.size")
     if not config.architecture.dilations:
         raise UgplError("architecture.dilations needs at least one number.")
     if config.method.nesterov and not config.method.momentum:

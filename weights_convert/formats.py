@@ -14,7 +14,7 @@ from safetensors.numpy import save as serialize
 from ugpl.backend import Weights
 from ugpl.checkpoint import METADATA_KEY, read_safetensors
 from ugpl.errors import UgplError, some
-from ugpl.files import replacing
+from ugpl.files import replacing, require_absent
 
 # Formats are named after the framework that they belong to.
 FORMATS = {".safetensors": "safetensors", ".pth": "torch", ".pt": "torch", ".ckpt": "mindspore"}
@@ -49,9 +49,7 @@ def read(path: Path) -> tuple[Weights, str | None]:
 
 
 def require_writable(path: Path) -> None:
-    files = [path] if format_of(path) == "safetensors" else [path, sidecar(path)]
-    if taken := [file for file in files if file.exists()]:
-        raise UgplError(f"{taken[0]} exists already. Choose another name, or remove it.")
+    require_absent(path, *[sidecar(path)] * (format_of(path) != "safetensors"))
 
 
 def write(path: Path, tensors: Weights, description: Mapping) -> None:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from ugpl.cli.options import parse
-from ugpl.errors import UgplError
+from ugpl.errors import UgplError, printable
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -14,7 +14,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         getattr(commands, options.command)(options)
     except (UgplError, OSError) as error:
-        print(f"ugpl: {error}", file=sys.stderr)
+        print(f"ugpl: {printable(str(error))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("ugpl: interrupted.", file=sys.stderr)

@@ -2,19 +2,22 @@
 
 import json
 from argparse import Namespace
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from ugpl import api
 from ugpl.backend import Backend
+from ugpl.config import PLACES
 from ugpl.console import say
 from ugpl.data import generated
-from ugpl.errors import UgplError
+from ugpl.data.layouts import dataset_name
+from ugpl.errors import UgplError, printable
+from ugpl.evaluation import comparison, tables
+from ugpl.evaluation.report import TITLES
+from ugpl.inference.views import Views
 from ugpl.settings import make_config, read_options
 
-CONFIG_OPTIONS = ("data", "val", "stills", "init", "model", "recipe", "every", "imagenet", "seed")
-TITLES = {"labels": "Pseudo labels", "maps": "Saliency maps"}
+CONFIG_OPTIONS = (*PLACES, "model", "recipe", "every", "imagenet", "seed")
 
 
 def demo(options: Namespace) -> None:
@@ -31,24 +34,33 @@ def train(options: Namespace) -> None:
     out = options.out or Path("runs", f"{backend.name}-{config.model}")
     for name, scores in api.train(config, out, backend, options.until).items():
         print(f"{TITLES[name]}: {scores}")
-    print(f"The run is in {out}")
+        for dataset, score in scores.datasets.items() if len(scores.datasets) > 1 else ():
+            print(f"  {printable(dataset)}: {score}")
+    print(f"The run is in {out}, and its report is {out / 'report.html'}")
 
 
 def label(options: Namespace) -> None:
     settings = _settings(options)
     if options.weights is None:
-        config = make_config(settings | {"val": [], "stills": None}, default_model="small")
+        unused = {key: None for key in PLACES if key not in ("data", "init")}
+        config = make_config(settings | unused, default_model="small")
         backend = _backend(options)
-        scores = api.train_and_label(config, options.out, backend, options.split)
+        scores = api.train_and_label(config, options.out, backend, options.split, _views(options))
     else:
-        if unused := [key for key in settings if key not in ("data", "every")]:
+        if training := [key for key in settings if key not in ("data", "every")]:
             raise UgplError(
-                f"{unused[0]} is a setting for training, but --weights skips that. Drop one."
+                f"{training[0]} is a setting for training, but --weights skips that. Drop one."
             )
         every = make_config(settings, default_model="small").every
         backend = _backend(options)
         scores = api.label(
-            options.data, options.weights, options.out, backend, every, options.split
+            options.data,
+            options.weights,
+            options.out,
+            backend,
+            every,
+            options.split,
+            _views(options),
         )
     if scores:
         print(f"{TITLES['labels']}: {scores}")
@@ -57,19 +69,56 @@ def label(options: Namespace) -> None:
 
 def predict(options: Namespace) -> None:
     backend = _backend(options)
-    api.predict(options.source, options.weights, options.out, backend, options.flow, options.split)
+    api.predict(
+        options.source,
+        options.weights,
+        options.out,
+        backend,
+        options.flow,
+        options.split,
+        _views(options),
+    )
     print(f"The maps are in {options.out}")
 
 
+def frames(options: Namespace) -> None:
+    api.frames(options.source, options.out, options.every)
+    print(f"The frames are in {options.out}. Give each mask its frame's name.")
+
+
+def check(options: Namespace) -> None:
+    sheet = options.out or Path("runs", f"check-{dataset_name(options.data)}.html")
+    survey = api.check(options.data, sheet)
+    print(tables.as_text(survey.table()))
+    problems = list(dict.fromkeys(survey.findings.problems))
+    notes = [f"Note: {note}" for note in survey.findings.notes]
+    for line in ("", *survey.summary(), *notes, *(f"Problem: {x}" for x in problems)):
+        print(printable(line))
+    print(f"The contact sheet is {sheet}")
+    if problems:
+        more = f" All {len(problems)} problems are listed above." * (len(problems) > 1)
+        raise UgplError(problems[0] + more)
+    print("No problems.")
+
+
 def evaluate(options: Namespace) -> None:
-    scores = api.evaluate(options.maps, options.truth, options.split, options.every)
+    names = options.names or comparison.method_names(options.maps)
+    if not len(names) == len(set(names)) == len(options.maps):
+        raise UgplError(f"--names needs {len(options.maps)} different names, one for each MAPS.")
+    if options.out:
+        comparison.require_empty(options.out)
+    folders = dict(zip(names, options.maps, strict=True))
+    methods = api.evaluate(folders, options.truth, options.split, options.every)
     if options.json:
-        print(json.dumps(asdict(scores)))
-        return
-    print("    S  max F    MAE  frames  sequence")
-    for name, row in scores.sequences.items():
-        print(f"{row.s:.3f}  {row.max_f:.3f}  {row.mae:.3f}  {row.frames:6d}  {name}")
-    print(f"Mean: {scores}")
+        print(json.dumps(comparison.as_json(methods)))
+    else:
+        print(
+            *map(tables.as_text, (tables.by_sequence(methods), tables.by_dataset(methods))),
+            sep="\n\n",
+        )
+    if options.out:
+        comparison.write_comparison(options.out, methods)
+        say(f"The tables and curves are in {options.out}")
 
 
 def convert(options: Namespace) -> None:
@@ -80,6 +129,10 @@ def convert(options: Namespace) -> None:
 def export(options: Namespace) -> None:
     error = api.export(options.source, options.target)
     print(f"Wrote {options.target}. It is within {error:.1e} grey levels of the network.")
+
+
+def _views(options: Namespace) -> Views:
+    return Views(options.overlay, options.cutouts)
 
 
 def _backend(options: Namespace) -> Backend:

@@ -9,6 +9,8 @@ from ugpl.config import MODELS, RECIPES, STAGES
 from ugpl.errors import UgplError
 
 SPLITS = ("train", "val", "all")
+FOLDERS_HELP = "gets <sequence>/<frame>.png"
+FLOW_HELP = "<sequence>/<frame>.flo or pictures, in place of DIS"
 SETTINGS_HELP = (
     "Any nested field of a run's config.yaml is an option too, such as --labeler.steps 100."
 )
@@ -53,7 +55,7 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
 
     def command(name: str, summary: str) -> Parser:
         added = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        if name not in ("evaluate", "convert", "export"):
+        if name in ("demo", "train", "label", "predict"):
             added.add_argument("--backend", help="torch or mindspore (default: what is installed)")
             added.add_argument(
                 "--device",
@@ -92,8 +94,30 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
             help="settings in YAML, as in a run's config.yaml",
         )
 
+    def add_views(to: Parser) -> None:
+        to.add_argument("--overlay", action="store_true", help="also write <sequence>/overlay.mp4")
+        to.add_argument(
+            "--cutouts",
+            action="store_true",
+            help="also write <sequence>/cutouts/<frame>.png, with alpha",
+        )
+
     demo = command("demo", "Run every stage on generated clips.")
     demo.add_argument("--out", type=_path, metavar="RUN", help="default: runs/<backend>-tiny")
+
+    frames = command("frames", "Write every Nth frame of a video, to draw masks on.")
+    frames.add_argument("source", type=_path, metavar="VIDEO|FOLDER|DATA")
+    frames.add_argument("--out", type=_path, required=True, metavar="DIR", help=FOLDERS_HELP)
+    frames.add_argument("--every", type=_count, default=10, metavar="N", help="default: 10")
+
+    check = command("check", "Say what a dataset holds, and list all of its problems.")
+    check.add_argument("data", type=_path, metavar="DATA")
+    check.add_argument(
+        "--out",
+        type=_path,
+        metavar="FILE",
+        help="the contact sheet (default: runs/check-<name>.html)",
+    )
 
     train = command("train", "Label every frame, train the saliency network, and score its maps.")
     train.add_argument(
@@ -102,6 +126,21 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
         nargs="+",
         action="extend",
         help="one or more datasets (default: generated clips)",
+    )
+    train.add_argument(
+        "--sparse",
+        type=_path,
+        nargs="+",
+        action="extend",
+        metavar="DATA",
+        help="more datasets, whose masks --every leaves alone",
+    )
+    train.add_argument("--flow", type=_path, metavar="DIR", help=FLOW_HELP)
+    train.add_argument(
+        "--labels",
+        type=_path,
+        metavar="DIR",
+        help="another tool's pseudo labels, in place of the labeler's",
     )
     train.add_argument(
         "--val",
@@ -122,9 +161,7 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
 
     label = command("label", "Spread a few masks to every frame.")
     label.add_argument("data", type=_path, metavar="DATA", help="a dataset")
-    label.add_argument(
-        "--out", type=_path, required=True, metavar="DIR", help="gets <sequence>/<frame>.png"
-    )
+    label.add_argument("--out", type=_path, required=True, metavar="DIR", help=FOLDERS_HELP)
     label.add_argument(
         "--weights",
         type=_path,
@@ -138,6 +175,7 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
         default="train",
         help="where DATA has split lists (default: train)",
     )
+    add_views(label)
     add_training(label, "small")
 
     predict = command("predict", "Write a saliency map for every frame.")
@@ -145,15 +183,8 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
     predict.add_argument(
         "--weights", type=_path, required=True, metavar="FILE", help="a run's saliency.safetensors"
     )
-    predict.add_argument(
-        "--out", type=_path, required=True, metavar="DIR", help="gets <sequence>/<frame>.png"
-    )
-    predict.add_argument(
-        "--flow",
-        type=_path,
-        metavar="DIR",
-        help="<sequence>/<frame>.flo or pictures, in place of DIS",
-    )
+    predict.add_argument("--out", type=_path, required=True, metavar="DIR", help=FOLDERS_HELP)
+    predict.add_argument("--flow", type=_path, metavar="DIR", help=FLOW_HELP)
     predict.add_argument(
         "--split",
         type=str.lower,
@@ -161,11 +192,24 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
         default="all",
         help="where DATA has split lists (default: all)",
     )
+    add_views(predict)
 
     evaluate = command("evaluate", "Score maps by the DAVSOD benchmark's protocol.")
-    evaluate.add_argument("maps", type=_path, metavar="MAPS", help="holds <sequence>/<frame>.png")
     evaluate.add_argument(
-        "--truth", type=_path, required=True, metavar="DATA", help="the dataset with the masks"
+        "maps",
+        type=_path,
+        nargs="+",
+        metavar="MAPS",
+        help="a folder of <sequence>/<frame>.png for each method",
+    )
+    evaluate.add_argument(
+        "--truth",
+        type=_path,
+        nargs="+",
+        action="extend",
+        required=True,
+        metavar="DATA",
+        help="one or more datasets, or their masks alone",
     )
     evaluate.add_argument(
         "--split", type=str.lower, choices=SPLITS, help="default: val, or train with --every"
@@ -176,6 +220,12 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
         default=1,
         metavar="N",
         help="score pseudo labels on the masks that this withheld",
+    )
+    evaluate.add_argument(
+        "--names", nargs="+", metavar="NAME", help="the methods' (default: their folders')"
+    )
+    evaluate.add_argument(
+        "--out", type=_path, metavar="DIR", help="gets the tables in every format, and the curves"
     )
     evaluate.add_argument("--json", action="store_true", help="print one JSON object")
 

@@ -13,8 +13,8 @@ from ugpl.data import flow
 from ugpl.data.cache import Cache
 from ugpl.data.clips import Clip
 from ugpl.data.images import network_input, read_picture
-from ugpl.data.layouts import Still
 from ugpl.data.masks import read_mask
+from ugpl.data.stills import Still
 
 Frame = tuple[Clip, int]
 Sample = list[np.ndarray]

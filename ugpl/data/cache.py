@@ -1,7 +1,8 @@
 """Training frames, masks and flow, decoded once and kept on disk for access in any order."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,11 +10,12 @@ from ugpl.console import progress
 from ugpl.data import flow
 from ugpl.data.clips import Clip
 from ugpl.data.images import read_picture, resize, size_of
-from ugpl.data.masks import read_mask
 from ugpl.files import replacing
 from ugpl.threads import prefetch
 
 HEADROOM = 1.5  # times the network's side, so that a crop is never enlarged
+
+Wanted = list[tuple[Clip, dict[int, None]]]  # each clip's positions, as a sorted set
 
 
 class Cache:
@@ -25,43 +27,52 @@ class Cache:
         """`kind` is "frame", "flow", or "mask", which covers pseudo labels too."""
         return np.load(self._path(kind, clip, index))
 
-    def fill(
-        self, clips: list[Clip], wanted: Mapping[str, Collection[int]], labels: Path | None = None
-    ) -> None:
-        """Store each clip's wanted frames and masks; given `labels`, their flow and labels too."""
-        kinds = ("frame", "mask", "flow") if labels else ("frame", "mask")
+    def fill_masked(self, clips: list[Clip]) -> None:
+        """Store the frames that have masks, and those masks."""
+        wanted = self._lacking((x, i) for x in clips for i in x.masks)
+        jobs = (
+            (clip, index, frame)
+            for clip, indices in wanted
+            for index, frame in zip(indices, clip.read(indices), strict=True)
+        )
 
-        def jobs() -> Iterator[tuple[Clip, flow.FramePair]]:
-            for clip in clips:
-                indices = sorted(wanted[clip.name])
-                if labels:
-                    items = (x for x in flow.frame_pairs(clip.read()) if x[0] in wanted[clip.name])
-                else:  # no flow, so no neighbours to read
-                    items = (
-                        (i, x, (x, x)) for i, x in zip(indices, clip.read(indices), strict=True)
-                    )
-                yield from ((clip, item) for item in items)
+        def store(clip: Clip, index: int, frame: np.ndarray) -> None:
+            self._save("frame", clip, index, self._shrink(frame))
+            self._save("mask", clip, index, self._shrink(clip.masks[index].read()))
 
-        def store(job: tuple[Clip, flow.FramePair]) -> None:
-            clip, (index, frame, pair) = job
-            for kind in kinds:
-                if (path := self._path(kind, clip, index)).exists():
-                    continue
-                if kind == "flow":
-                    array = flow.flow_of(clip, index, pair, self.side)
-                elif kind == "frame":
-                    array = self._shrink(frame)
-                elif labels and index not in clip.masks:
-                    label = labels / clip.name / f"{clip.frame_name(index)}.png"
-                    array = self._shrink(read_picture(label, "L"))
-                else:
-                    array = self._shrink(read_mask(clip.masks[index]))
-                with replacing(path) as temporary:
-                    np.save(temporary, array)
+        _store_all("frames", store, jobs, wanted)
 
-        with progress("flow" if labels else "frames", sum(map(len, wanted.values()))) as advance:
-            for _ in prefetch(store, jobs()):
-                advance()
+    def fill_with_flow(self, frames: Iterable[tuple[Clip, int]], labels: Path) -> None:
+        """Store these frames, their flow, and their masks or else their labels."""
+        wanted = self._lacking(frames, "flow")
+        jobs = (
+            (clip, *item)
+            for clip, indices in wanted
+            for item in flow.frame_pairs(clip.read())
+            if item[0] in indices
+        )
+
+        def store(clip: Clip, index: int, frame: np.ndarray, pair: Any) -> None:
+            mask, label = clip.masks.get(index), labels / clip.name / clip.map_name(index)
+            self._save("frame", clip, index, self._shrink(frame))
+            self._save(
+                "mask", clip, index, self._shrink(mask.read() if mask else read_picture(label, "L"))
+            )
+            self._save("flow", clip, index, flow.flow_of(clip, index, pair, self.side))
+
+        _store_all("flow", store, jobs, wanted)
+
+    def _lacking(self, frames: Iterable[tuple[Clip, int]], *more: str) -> Wanted:
+        """The frames that are not stored yet, so that a clip with none is not decoded."""
+        wanted: dict[str, tuple[Clip, dict[int, None]]] = {}
+        for clip, index in sorted(frames, key=lambda frame: frame[1]):
+            if not all(self._path(kind, clip, index).exists() for kind in ("frame", "mask", *more)):
+                wanted.setdefault(clip.name, (clip, {}))[1][index] = None
+        return list(wanted.values())
+
+    def _save(self, kind: str, clip: Clip, index: int, array: np.ndarray) -> None:
+        with replacing(self._path(kind, clip, index)) as temporary:
+            np.save(temporary, array)
 
     def _shrink(self, picture: np.ndarray) -> np.ndarray:
         width, height = (min(length, round(HEADROOM * self.side)) for length in size_of(picture))
@@ -69,3 +80,11 @@ class Cache:
 
     def _path(self, kind: str, clip: Clip, index: int) -> Path:
         return self.folder / clip.name / f"{index:05d}.{kind}.npy"
+
+
+def _store_all(
+    title: str, store: Callable[..., None], jobs: Iterable[tuple], wanted: Wanted
+) -> None:
+    with progress(title, sum(len(indices) for _, indices in wanted)) as advance:
+        for _ in prefetch(lambda job: store(*job), jobs):
+            advance()

@@ -1,14 +1,18 @@
 """A clip: a video file or a folder of frames, with the masks and flow that it has."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from ugpl.data.images import read_picture
+from ugpl.data.masks import Mask
+from ugpl.data.names import folded
 from ugpl.data.video import read_video
+from ugpl.errors import UgplError
 
 
 @dataclass(frozen=True)
@@ -16,12 +20,23 @@ class Clip:
     name: str
     source: Path
     files: tuple[Path, ...] = ()  # the frames, unless the source is a video
-    masks: dict[int, Path] = field(default_factory=dict)  # by frame position, in order
-    flow: dict[int, Path] = field(default_factory=dict)
+    masks: Mapping[int, Mask] = field(default_factory=dict)  # by frame position, in order
+    flow: Mapping[int, Path] = field(default_factory=dict)
     length: int = 0  # known once `checks.checked` has read the clip through
+    dataset: str = ""
+    own_name: str = ""  # where `distinct` has put the dataset's name before it
+    sparse: bool = False  # --every leaves its masks alone
+    stills: bool = False  # the frames are unrelated pictures
+
+    @property
+    def lacks_flow(self) -> bool:
+        return not self.flow and self.length > 1
 
     def frame_name(self, index: int) -> str:
         return self.files[index].stem if self.files else f"{index:05d}"
+
+    def map_name(self, index: int) -> str:
+        return f"{self.frame_name(index)}.png"
 
     def read(self, indices: Iterable[int] | None = None) -> Iterator[np.ndarray]:
         """The frames at these positions, in the clip's order; by default all."""
@@ -33,12 +48,30 @@ class Clip:
 
     def thinned(self, every: int) -> "Clip":
         """The clip with only each Nth mask, from the first. Training sees no other form."""
-        return replace(self, masks=dict(list(self.masks.items())[::every]))
+        return self if self.sparse else replace(self, masks=dict(list(self.masks.items())[::every]))
 
     def withheld(self, every: int) -> "Clip":
         """The clip with only the masks that `thinned` drops."""
         kept = self.thinned(every).masks
-        return replace(self, masks={i: path for i, path in self.masks.items() if i not in kept})
+        return replace(self, masks={i: mask for i, mask in self.masks.items() if i not in kept})
+
+
+def distinct(clips: Sequence[Clip]) -> list[Clip]:
+    """Two clips of one name would write to one folder. ViSal's car becomes ViSal-car."""
+    uses = Counter(folded(clip.name) for clip in clips)
+    renamed = [
+        replace(clip, name=f"{clip.dataset}-{clip.name}", own_name=clip.name)
+        if uses[folded(clip.name)] > 1
+        else clip
+        for clip in clips
+    ]
+    seen: dict[str, int] = {}
+    for index, clip in enumerate(renamed):
+        if (first := seen.setdefault(folded(clip.name), index)) != index:
+            raise UgplError(
+                f"{clips[first].source} and {clip.source} have the same name. Rename one."
+            )
+    return renamed
 
 
 def nearest(labelled: Sequence[int], index: int) -> int:

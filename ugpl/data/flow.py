@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from ugpl.data.clips import Clip
-from ugpl.data.images import Size, read_picture, resize, size_of
+from ugpl.data.images import Size, read_picture, require_pixels, resize, size_of
 from ugpl.errors import UgplError
 
 FLOOR = 1 / 500  # of the longer side: slower motion is not scaled up, so a still scene stays white
@@ -56,11 +56,14 @@ def read_flow(path: Path, side: int) -> np.ndarray:
 
 
 def _read_flo(path: Path) -> np.ndarray:
-    data = path.read_bytes()
-    width, height = (int.from_bytes(data[start : start + 4], "little") for start in (4, 8))
-    if data[:4] != FLO_MAGIC or len(data) != 12 + 8 * width * height or not width * height:
+    with path.open("rb") as file:
+        header = file.read(12)
+    width, height = (int.from_bytes(header[start : start + 4], "little") for start in (4, 8))
+    pixels = width * height
+    if header[:4] != FLO_MAGIC or path.stat().st_size != 12 + 8 * pixels or not pixels:
         raise UgplError(f"{path} is truncated, or is not a .flo file. Replace it.")
-    vectors = np.frombuffer(data, "<f4", offset=12).reshape(height, width, 2)
+    require_pixels((width, height), path)
+    vectors = np.fromfile(path, "<f4", offset=12).reshape(height, width, 2)
     return np.where(np.abs(vectors) < FLO_UNKNOWN, vectors, 0)
 
 

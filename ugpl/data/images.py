@@ -1,25 +1,63 @@
 """Pictures as uint8 arrays: [H, W, 3] in RGB, or [H, W] in grey."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from ugpl.errors import UgplError
 
 Size = tuple[int, int]  # width, height
 Box = tuple[float, float, float, float]  # left, top, right, bottom, as shares of the sides
 
+MAX_PIXELS = 2**26  # of one frame: twice 8K video's
+
+
+def require_pixels(size: Size, source: object) -> None:
+    if size[0] * size[1] > MAX_PIXELS:
+        raise UgplError(
+            f"{source} is {size[0]}x{size[1]}, over the limit of {MAX_PIXELS:,} pixels a frame. "
+            "Scale it down."
+        )
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(path) as image:
+            require_pixels(image.size, path)
+            # A phone's JPEG may carry a depth or gain map after the picture.
+            if getattr(image, "is_animated", False) and image.format != "MPO":
+                raise UgplError(f"{path} holds several pictures. Save each in a file of its own.")
+            yield image
+    except Image.DecompressionBombError as error:
+        raise UgplError(
+            f"{path} is over the limit of {MAX_PIXELS:,} pixels a frame. Scale it down."
+        ) from error
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        raise UgplError(f"{path} cannot be read as an image ({error}). Replace it.") from error
+
 
 def open_image(path: Path) -> Image.Image:
     """Decode a whole file, turned as a viewer shows it."""
-    try:
-        with Image.open(path) as image:
-            image.load()
-            ImageOps.exif_transpose(image, in_place=True)
-            return image
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise UgplError(f"{path} cannot be read as an image ({error}). Replace it.") from error
+    with _opened(path) as image:
+        image.load()
+        ImageOps.exif_transpose(image, in_place=True)
+        return image
+
+
+def verified_size(path: Path) -> Size:
+    """`open_image(path).size`. A JPEG is read to its end, but decoded at an eighth of its size."""
+    with _opened(path) as image:
+        if image.format != "JPEG":
+            return open_image(path).size
+        width, height = image.size
+        image.draft("L", (1, 1))
+        image.load()
+        turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return (height, width) if turned else (width, height)
 
 
 def read_picture(path: Path, mode: str = "RGB") -> np.ndarray:

@@ -1,190 +1,206 @@
-"""Finding clips, splits and still images in the folder layouts that users have."""
+"""Recognising the folder layouts that users have. No picture is opened here."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-from ugpl.console import say
-from ugpl.data import names
-from ugpl.data.clips import Clip
-from ugpl.data.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES, child, folded
+from ugpl.data import names, pairing, splits, stills
+from ugpl.data.clips import Clip, distinct
+from ugpl.data.fbms import fbms_masks
+from ugpl.data.findings import Findings
+from ugpl.data.masks import Mask
+from ugpl.data.names import VIDEO_SUFFIXES, child, first_child, folded
+from ugpl.data.splits import Dataset
 from ugpl.errors import UgplError, some
 
-Still = tuple[Path, Path]  # an image and its mask
+OWN = "own data"
+RESOLUTIONS = ("480p", "Full-Resolution", "1080p")
+DAVIS_LISTS = {"480p": "DAVIS-2016", "1080p": "DAVIS-2016", "2017": "DAVIS-2017", "2016": "DAVIS"}
+DAVSOD_MASKS = ("GT_object_level", "ground-truth", "GT")
+PARTS = {"train": ("train",), "val": ("val",), "test": ("test", "easy", "normal", "difficult")}
 
 
-@dataclass(frozen=True)
-class Dataset:
-    """Without split lists, every clip is in both `train` and `val`."""
-
-    all: list[Clip]
-    train: list[Clip]
-    val: list[Clip]
-
-    def split(self, name: str) -> list[Clip]:
-        clips = {"all": self.all, "train": self.train, "val": self.val}[name]
-        if not clips:
-            raise UgplError(
-                f"The split lists leave no sequence for {name}. Choose another --split."
-            )
-        return clips
+class Found(NamedTuple):
+    layout: str
+    clips: list[Clip]
+    lists: Path | None = None  # the layout's own folder of split lists
 
 
-def find_dataset(root: Path, with_masks: bool = True) -> Dataset:
-    """Read a folder in the "own data" or the DAVIS-2016 layout. No picture is opened yet."""
-    _require_folder(root)
-    if videos := child(root, "videos"):
-        masks, lists = child(root, "masks"), root
-    elif videos := child(child(root, "JPEGImages"), "480p"):
-        masks = child(child(root, "Annotations"), "480p")
-        sets = child(root, "ImageSets")
-        if sets and not child(sets, "480p"):
-            raise UgplError(
-                f"{sets} has no 480p/train.txt and val.txt, as DAVIS-2016 has. Add them."
-            )
-        lists = child(sets, "480p") or root
-    else:
+def find_dataset(root: Path, findings: Findings) -> Dataset:
+    dataset = recognise(root, findings)
+    if dataset is None:
         raise UgplError(
-            f"{root} has no frames. Put each clip in videos/<name>.mp4 or videos/<name>/, "
-            "and its masks in masks/<name>/."
+            f"{root} has no frames in a layout that ugpl knows. Put each clip in "
+            "videos/<name>.mp4 or videos/<name>/, and its masks in masks/<name>/."
         )
-    clips = _attach(_clips_in(videos), masks if with_masks else None, "masks", IMAGE_SUFFIXES)
-    if with_masks and not any(clip.masks for clip in clips):
-        raise UgplError(
+    if not any(clip.masks for clip in dataset.all):
+        findings.problems.append(
             f"{root} has no masks. Put them in masks/<name>/, named after their frames "
             "(for a video: 00000.png, 00010.png, ...)."
         )
-    return _split(with_flow(clips, child(root, "flow")), lists)
+    return dataset
 
 
-def find_footage(path: Path) -> Dataset:
-    """A video, a folder of frames, a folder of either, or a dataset. Masks are not needed."""
+def find_footage(path: Path, findings: Findings) -> Dataset:
+    """A video, a folder of frames, a folder of either, or a dataset without its masks."""
     if path.is_file():
-        clips = [Clip(path.stem, path)]
-    elif child(path, "videos") or child(path, "JPEGImages"):
-        return find_dataset(path, with_masks=False)
-    else:
-        _require_folder(path)
-        itself = None if names.files(path, VIDEO_SUFFIXES) else _clip(path.resolve())
-        clips = [itself] if itself else _clips_in(path)
-    return Dataset(clips, clips, clips)
+        return splits.unsplit("video", [Clip(path.stem, path)])
+    if dataset := recognise(path, findings, masks=False):
+        return dataset
+    itself = None if names.files(path, VIDEO_SUFFIXES) else _clip(path.resolve(), findings)
+    return splits.unsplit("footage", [itself] if itself else _clips_in(path, findings))
 
 
-def find_stills(root: Path) -> list[Still]:
-    _require_folder(root)
-    images, masks = child(root, "images", "DUTS-TR-Image"), child(root, "masks", "DUTS-TR-Mask")
-    pictures = names.by_stem(names.files(images)) if images else {}
-    if not pictures or not masks:
-        raise UgplError(f"{root} has no still images with masks. Put them in images/ and masks/.")
-    found = names.by_stem(names.files(masks))
-    if lone := [
-        path for stem, path in (pictures | found).items() if (stem in pictures) != (stem in found)
-    ]:
-        raise UgplError(f"Each still image needs a mask of the same name. Unpaired: {some(lone)}.")
-    return [(picture, found[stem]) for stem, picture in pictures.items()]
+def find_truth(root: Path, findings: Findings) -> Dataset:
+    """A dataset, or its masks alone: in a folder for each sequence, or of still images."""
+    if dataset := recognise(root, findings):
+        return dataset
+    folder = child(names.unwrapped(root), *stills.MASK_FOLDERS) or root
+    itself = _clip(folder.resolve(), findings)
+    clips = [replace(itself, stills=True)] if itself else _clips_in(folder, findings)
+    clips = [
+        replace(x, dataset=dataset_name(root), masks={i: Mask((f,)) for i, f in enumerate(x.files)})
+        for x in clips
+    ]
+    return _split(Found("masks", clips), root, findings)
 
 
-def with_flow(clips: list[Clip], folder: Path | None) -> list[Clip]:
-    """The clips with the flow in `folder/<name>/`."""
-    if folder:
-        _require_folder(folder)
-    return _attach(clips, folder, "flow", IMAGE_SUFFIXES | {".flo"})
+def recognise(root: Path, findings: Findings, masks: bool = True) -> Dataset | None:
+    """A layout, or one that is divided among folders such as Trainingset and Testset."""
+    names.require_folder(root)
+    reader = _Reader(dataset_name(root), findings, masks)
+    for folder in dict.fromkeys((root, names.unwrapped(root))):
+        if found := reader.read(folder):
+            return _split(found, folder, findings)
+    root = names.unwrapped(root)
+    parts: dict[str, list[Found]] = {part: [] for part in PARTS}
+    for folder in names.folders(root):
+        part = next((x for x in PARTS if any(w in folded(folder.name) for w in PARTS[x])), None)
+        if part and (found := reader.read(folder) or reader.read(names.unwrapped(folder))):
+            parts[part].append(found)
+    train, val, test = ([clip for x in found for clip in x.clips] for found in parts.values())
+    if not (clips := train + val + test):
+        return None
+    distinct(clips)
+    layout = next(x.layout for found in parts.values() for x in found)
+    if listed := splits.by_lists(layout, clips, root, findings):
+        return listed
+    if train and (val or test):
+        return Dataset(layout, clips, train, val or test, "its folders")
+    return splits.unsplit(layout, clips)
 
 
-def require_distinct(clips: Iterable[Clip]) -> None:
-    """Two clips of one name would write to one folder."""
-    seen: dict[str, Clip] = {}
-    for clip in clips:
-        if (other := seen.setdefault(folded(clip.name), clip)) is not clip:
-            raise UgplError(f"{other.source} and {clip.source} have the same name. Rename one.")
+def require_distinct_names(roots: Sequence[Path]) -> None:
+    """A dataset goes by its folder's name, in tables and in the folders of maps."""
+    seen: dict[str, Path] = {}
+    for root in roots:
+        if folded(dataset_name(root)) in seen:
+            other = seen[folded(dataset_name(root))]
+            raise UgplError(f"The datasets {other} and {root} have one name. Rename or link one.")
+        seen[folded(dataset_name(root))] = root
 
 
-def _require_folder(path: Path) -> None:
-    if not path.is_dir():
-        raise UgplError(
-            f"{path} {'is not a folder' if path.exists() else 'does not exist'}. Check the path."
+def dataset_name(root: Path) -> str:
+    """Not of a link's target: the user chose the link's own."""
+    return Path(os.path.normpath(root.absolute())).name
+
+
+def _split(found: Found, root: Path, findings: Findings) -> Dataset:
+    """Lists beside the data come first. Own data is never taken for a benchmark."""
+    layout, clips, lists = found
+    return (
+        splits.by_lists(layout, clips, root, findings)
+        or (splits.by_lists(layout, clips, lists, findings) if lists else None)
+        or (splits.by_benchmark(layout, clips) if layout != OWN else None)
+        or splits.unsplit(layout, clips)
+    )
+
+
+class _Reader:
+    def __init__(self, dataset: str, findings: Findings, masks: bool) -> None:
+        self.dataset, self.findings, self.masks = dataset, findings, masks
+
+    def read(self, root: Path) -> Found | None:
+        found = self._in_trees(root) or self._in_sequences(root)
+        return found and found._replace(
+            clips=[replace(x, dataset=self.dataset) for x in found.clips]
         )
 
+    def _in_trees(self, root: Path) -> Found | None:
+        """Layouts with one folder for all frames, and another for all masks."""
+        lists, images = child(root, "ImageSets"), child(root, "JPEGImages")
+        annotations = first_child(root, "Annotations", "Annotations_unsupervised")
+        if frames := child(root, "videos"):
+            layout, masks, lists = OWN, child(root, "masks"), None
+        elif frames := first_child(images, *RESOLUTIONS):
+            year = first_child(lists, *DAVIS_LISTS)
+            layout = DAVIS_LISTS[folded(year.name)] if year else "DAVIS"
+            masks, lists = child(annotations, frames.name), year or lists
+        elif frames := images:
+            masks = annotations or child(root, "GroundTruth")
+            layout = "SegTrack-V2" if masks and not annotations else "the authors'"
+        else:
+            return None
+        clips = _clips_in(frames, self.findings)
+        if masks and self.masks:
+            # SegTrack-V2's worm has a mask without a frame.
+            clips = pairing.with_masks(clips, masks, self.findings, strict=layout != "SegTrack-V2")
+        flow = first_child(root, "flow", "raft_flow")
+        return Found(layout, pairing.with_flow(clips, flow, self.findings), lists)
 
-def _clip(path: Path) -> Clip | None:
+    def _in_sequences(self, root: Path) -> Found | None:
+        """Layouts with a folder for each sequence, which may be the root itself."""
+        for folders in ([root.resolve()], names.folders(root)):
+            if any(child(folder, "Imgs") for folder in folders):
+                clips = [
+                    self._sequence(
+                        x, child(x, "Imgs"), first_child(x, *DAVSOD_MASKS), pairing.masks_in
+                    )
+                    for x in folders
+                ]
+                return Found("DAVSOD", _present(folders, clips, self.findings))
+            if any(child(folder, "GroundTruth") and names.files(folder) for folder in folders):
+                clips = [self._sequence(x, x, child(x, "GroundTruth"), fbms_masks) for x in folders]
+                return Found("FBMS", _present(folders, clips, self.findings))
+        return None
+
+    def _sequence(
+        self,
+        folder: Path,
+        frames: Path | None,
+        masks: Path | None,
+        masks_in: Callable[[Path, Clip, Findings], Mapping[int, Mask]],
+    ) -> Clip | None:
+        if not (frames and (clip := _clip(frames, self.findings))):
+            return None
+        clip = replace(clip, name=folder.name, source=folder)
+        if masks and self.masks:
+            return replace(clip, masks=masks_in(masks, clip, self.findings))
+        return clip
+
+
+def _clip(path: Path, findings: Findings) -> Clip | None:
     if not path.is_dir():
         return Clip(path.stem, path) if path.suffix.lower() in VIDEO_SUFFIXES else None
-    frames = tuple(names.by_stem(names.files(path)).values())
+    frames = tuple(names.by_stem(names.pictures(path, findings), findings).values())
     return Clip(path.name, path, frames) if frames else None
 
 
-def _clips_in(folder: Path) -> list[Clip]:
-    found = {path.name: _clip(path) for path in names.entries(folder)}
-    clips = [clip for clip in found.values() if clip]
-    if not clips:
+def _clips_in(folder: Path, findings: Findings) -> list[Clip]:
+    entries = names.entries(folder) if folder.is_dir() else []
+    if not any(clips := [_clip(path, findings) for path in entries]):
         raise UgplError(
             f"{folder} has no frames. Put a video file or a folder there for each clip."
         )
-    if others := [name for name, clip in found.items() if not clip]:
-        say(f"Passed over in {folder}, as neither videos nor folders of frames: {some(others)}.")
-    require_distinct(clips)
-    return clips
+    return _present(entries, clips, findings)
 
 
-def _attach(clips: list[Clip], root: Path | None, kind: str, suffixes: set[str]) -> list[Clip]:
-    """Pair the files in `root/<name>/` with each clip's frames, as its masks or its flow."""
-    if root is None:
-        return clips
-    known = _by_name(clips)
-    found: dict[str, dict[int, Path]] = {}
-    for folder in filter(Path.is_dir, names.entries(root)):
-        clip = known.get(folded(folder.name))
-        if clip is None and kind == "masks":
-            raise UgplError(
-                f"{folder} matches no clip. Name it after one of: {some(c.name for c in clips)}."
-            )
-        if clip is None:
-            continue
-        if clip.name in found:
-            raise UgplError(f"{root} has two folders for {clip.name}. Keep one.")
-        found[clip.name] = names.pair(names.files(folder, suffixes), clip.files)
-    if kind == "masks":
-        return [replace(clip, masks=found.get(clip.name, {})) for clip in clips]
-    return [replace(clip, flow=found.get(clip.name, {})) for clip in clips]
-
-
-def _by_name(clips: list[Clip]) -> dict[str, Clip]:
-    """A video answers to its name with or without the extension."""
-    return {folded(c.source.name): c for c in clips} | {folded(c.name): c for c in clips}
-
-
-def _split(clips: list[Clip], folder: Path) -> Dataset:
-    """With one list alone, the other split is the remaining clips."""
-    train, val = (_listed(child(folder, f"{split}.txt"), clips) for split in ("train", "val"))
-    if train is None and val is None:
-        return Dataset(clips, clips, clips)
-    everyone = {clip.name for clip in clips}
-    train = everyone - (val or set()) if train is None else train
-    val = everyone - train if val is None else val
-    if both := sorted(train & val):
-        raise UgplError(
-            f"Both train.txt and val.txt in {folder} list {some(both)}. Keep each in one."
+def _present(entries: list[Path], clips: list[Clip | None], findings: Findings) -> list[Clip]:
+    if others := [path.name for path, clip in zip(entries, clips, strict=True) if not clip]:
+        findings.notes.append(
+            f"Passed over in {entries[0].parent}, as neither videos nor folders of frames: "
+            f"{some(others)}."
         )
-    return Dataset(clips, *([clip for clip in clips if clip.name in part] for part in (train, val)))
-
-
-def _listed(path: Path | None, clips: list[Clip]) -> set[str] | None:
-    if path is None:
-        return None
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError as error:
-        raise UgplError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    known = _by_name(clips)
-    listed = set()
-    for number, line in enumerate(lines, 1):
-        parts = folded(line.strip()).replace("\\", "/").strip("/").split("/")
-        # DAVIS-2016 has a line for each frame: /JPEGImages/480p/<name>/00000.jpg ...
-        name = parts[2] if parts[0] == "jpegimages" and len(parts) > 3 else "/".join(parts)
-        if name and name not in known:
-            raise UgplError(
-                f"{path}, line {number}: no clip is named {line.strip()!r}. List one name a line."
-            )
-        if name:
-            listed.add(known[name].name)
-    return listed
+    return distinct([clip for clip in clips if clip])

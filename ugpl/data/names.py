@@ -1,13 +1,24 @@
-"""File names as people type them: order, letter case, clutter and frame numbers."""
+"""File names as people type them: order, letter case and clutter."""
 
+import os
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
-from ugpl.errors import UgplError
+from ugpl.data.findings import Findings
+from ugpl.errors import UgplError, some
 
-IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".gif"}
+IMAGE_SUFFIXES = {
+    ".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".gif",
+    ".ppm", ".pgm", ".pbm", ".pnm", ".tga",
+}  # fmt: skip
+# What phones, cameras and editors save, and ugpl cannot read.
+UNREAD_SUFFIXES = {
+    ".heic", ".heif", ".jxl", ".exr", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".psd",
+    ".xcf", ".kra", ".svg", ".npy", ".npz",
+}  # fmt: skip
+CLUTTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 VIDEO_SUFFIXES = {
     ".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".ogv",
     ".ts", ".mts", ".m2ts", ".3gp", ".mxf",
@@ -19,24 +30,67 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def natural_order(path: Path) -> tuple[list[tuple[str, int]], str]:
-    """Sorts 2.jpg before 10.jpg."""
-    runs = re.findall(r"(\D*)(\d*)", folded(path.stem if path.is_file() else path.name))
-    return [(text, int(digits or -1)) for text, digits in runs], path.name
+def natural_order(name: str) -> tuple[list[tuple[str, int]], str]:
+    """Sorts 2 before 10."""
+    runs = re.findall(r"(\D*)(\d*)", folded(name))
+    return [(text, int(digits or -1)) for text, digits in runs], name
+
+
+def require_folder(path: Path) -> None:
+    if not path.is_dir():
+        raise UgplError(
+            f"{path} {'is not a folder' if path.exists() else 'does not exist'}. Check the path."
+        )
 
 
 def entries(folder: Path) -> list[Path]:
     """A folder's contents in natural order, without what operating systems leave there."""
-    listed = (
-        path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX", "@eaDir"))
-    )
-    return sorted(listed, key=natural_order)
+    return _sorted(folder, lambda entry: True)
+
+
+def folders(folder: Path) -> list[Path]:
+    return _sorted(folder, os.DirEntry.is_dir)
 
 
 def files(folder: Path, suffixes: Collection[str] = IMAGE_SUFFIXES) -> list[Path]:
-    return [
-        path for path in entries(folder) if path.suffix.lower() in suffixes and not path.is_dir()
-    ]
+    return _sorted(folder, lambda x: not x.is_dir() and Path(x.name).suffix.lower() in suffixes)
+
+
+def pictures(folder: Path, findings: Findings) -> list[Path]:
+    """One that cannot be read is a problem, unless it was exported beside itself."""
+    found = files(folder)
+    stems = {folded(path.stem) for path in found}
+    if unread := [x for x in files(folder, UNREAD_SUFFIXES) if folded(x.stem) not in stems]:
+        findings.problems.append(
+            f"{some(unread)}: ugpl cannot read {unread[0].suffix} files. Export them as PNG."
+        )
+    return found
+
+
+def unwrapped(folder: Path) -> Path:
+    """Past the folders that hold nothing but the next, as unpacking an archive leaves them."""
+    for _ in range(3):
+        inner = folders(folder)
+        if (
+            len(inner) != 1
+            or not folders(inner[0])
+            or files(folder, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
+        ):
+            break
+        if folded(inner[0].name) in ("masks", "annotations", "groundtruth"):
+            break
+        folder = inner[0]
+    return folder
+
+
+def _sorted(folder: Path, wanted: Callable[[os.DirEntry], bool]) -> list[Path]:
+    with os.scandir(folder) as listing:
+        keys = {
+            x.name: natural_order(x.name if x.is_dir() else Path(x.name).stem)
+            for x in listing
+            if not x.name.startswith(CLUTTER) and wanted(x)
+        }
+    return [folder / name for name in sorted(keys, key=lambda name: (keys[name], name))]
 
 
 def child(folder: Path | None, *names: str) -> Path | None:
@@ -50,43 +104,15 @@ def child(folder: Path | None, *names: str) -> Path | None:
     return found[0] if found else None
 
 
-def by_stem(paths: Iterable[Path]) -> dict[str, Path]:
+def first_child(folder: Path | None, *names: str) -> Path | None:
+    """The entry with the earliest of the names that is there."""
+    return next(filter(None, (child(folder, name) for name in names)), None)
+
+
+def by_stem(paths: Iterable[Path], findings: Findings) -> dict[str, Path]:
     """Files under their folded names without the extension, which must differ."""
     found: dict[str, Path] = {}
     for path in paths:
         if (other := found.setdefault(folded(path.stem), path)) != path:
-            raise UgplError(f"{other} and {path.name} have the same name. Keep one.")
+            findings.problems.append(f"{other} and {path.name} have the same name. Keep one.")
     return found
-
-
-def number(stem: str) -> int | None:
-    """The last number in a name: 7 for `cam2_0007_mask`."""
-    numbers = re.findall(r"\d+", stem)
-    return int(numbers[-1]) if numbers else None
-
-
-def pair(paths: Iterable[Path], frames: tuple[Path, ...]) -> dict[int, Path]:
-    """Give each file the position of its frame, by name or else by number, never by its own order.
-
-    Without `frames` the clip is a video, whose frame numbers are the positions.
-    """
-    named = {folded(frame.stem): position for position, frame in enumerate(frames)}
-    numbered: dict[int | None, list[int]] = {}
-    for position, frame in enumerate(frames):
-        numbered.setdefault(number(frame.stem), []).append(position)
-
-    def position_of(path: Path) -> int:
-        if folded(path.stem) in named:
-            return named[folded(path.stem)]
-        own = number(path.stem)
-        matches = [] if own is None else numbered.get(own, []) if frames else [own]
-        if len(matches) != 1:
-            rule = "after its frame" if frames else "by its frame's number, from 0"
-            raise UgplError(f"{path} matches {len(matches) or 'no'} frames. Name it {rule}.")
-        return matches[0]
-
-    paired: dict[int, Path] = {}
-    for path in paths:
-        if (other := paired.setdefault(position_of(path), path)) != path:
-            raise UgplError(f"{other} and {path.name} belong to the same frame. Keep one.")
-    return dict(sorted(paired.items()))

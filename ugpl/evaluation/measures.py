@@ -1,4 +1,4 @@
-"""One frame's S-measure, F curve and mean absolute error, by PySODMetrics."""
+"""One frame's measures, by PySODMetrics."""
 
 import warnings
 from typing import NamedTuple
@@ -10,8 +10,13 @@ from py_sod_metrics.utils import prepare_data
 
 class FrameScore(NamedTuple):
     s: float
-    f: np.ndarray  # at 256 thresholds
     mae: float
+    weighted_f: float
+    # Curves over 256 thresholds, from the highest down.
+    precision: np.ndarray
+    recall: np.ndarray
+    f: np.ndarray
+    e: np.ndarray
 
 
 class _Structure(py_sod_metrics.Smeasure):
@@ -28,8 +33,16 @@ with warnings.catch_warnings():
 def score_frame(grey: np.ndarray, mask: np.ndarray) -> FrameScore:
     """Both are uint8 and of one size. The map is scaled to 0..1 by its own range."""
     scaled, truth = prepare_data(grey, mask)
+    alignment = py_sod_metrics.Emeasure()
+    alignment.step(scaled, truth, normalize=False)
+    precision, recall, f = _F.cal_pr(scaled, truth)
+    weighted = py_sod_metrics.WeightedFmeasure().cal_wfm(scaled, truth) if truth.any() else 0
     return FrameScore(
         s=float(_Structure().cal_sm(scaled, truth)),
-        f=_F.cal_pr(scaled, truth)[2],
         mae=float(np.abs(scaled - truth).mean()),
+        weighted_f=float(weighted),
+        precision=precision,
+        recall=recall,
+        f=f,
+        e=alignment.changeable_ems[0],
     )

@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from ugpl.data import flow
 from ugpl.data.clips import Clip
-from ugpl.data.images import read_picture, size_of
-from ugpl.data.masks import read_mask
+from ugpl.data.images import size_of
+from ugpl.evaluation.strips import frame_pictures, map_picture
 from ugpl.files import replacing
 
 ROWS = ("frame", "flow", "map", "mask")
@@ -34,12 +33,6 @@ def write_preview(path: Path, maps: Path, clips: list[Clip], side: int) -> None:
 
 
 def _pictures(maps: Path, clip: Clip, side: int) -> list[np.ndarray]:
-    """A scored mask is never on a clip's last frame, so the next frame exists."""
     index = list(clip.masks)[len(clip.masks) // 2]
-    frame, following = clip.read([index, index + 1])
-    return [
-        frame,
-        flow.picture(flow.flow_of(clip, index, (frame, following), side)),
-        read_picture(maps / clip.name / f"{clip.frame_name(index)}.png", "L"),
-        read_mask(clip.masks[index]),
-    ]
+    pictures = frame_pictures(clip, index, side) | {"map": map_picture(maps, clip, index)}
+    return [pictures[row] for row in ROWS]

@@ -9,7 +9,6 @@ from ugpl.backend import Backend, LabelPredictor
 from ugpl.checkpoint import Checkpoint
 from ugpl.data.clips import Clip, nearest
 from ugpl.data.images import Size, network_input, output_map, size_of
-from ugpl.data.masks import read_mask
 from ugpl.inference.maps import in_batches, write_maps
 
 
@@ -22,8 +21,8 @@ def write_labels(backend: Backend, labeler: Checkpoint, clips: list[Clip], out: 
 
 def labels(predictor: LabelPredictor, clip: Clip, side: int) -> Iterator[tuple[int, np.ndarray]]:
     """A label for every frame. Given masks stay as they are."""
-    for index, path in clip.masks.items():
-        yield index, read_mask(path)
+    for index, mask in clip.masks.items():
+        yield index, mask.read()
     for (index, size), probability in in_batches(predictor.label, _inputs(predictor, clip, side)):
         yield index, output_map(probability, size)
 
@@ -41,5 +40,5 @@ def _inputs(
             features = predictor.encode(
                 np.ascontiguousarray(network_input(next(references), side)[None])
             )[0]
-            mask = network_input(read_mask(clip.masks[source]), side)
+            mask = network_input(clip.masks[source].read(), side)
         yield (index, size_of(frame)), [features, mask, network_input(frame, side)]

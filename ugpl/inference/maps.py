@@ -47,13 +47,16 @@ def write_maps(
     clips: list[Clip],
     out: Path,
     maps_of: Callable[[Clip], Iterator[tuple[int, np.ndarray]]],
+    every: int = 1,
 ) -> None:
     """Write each clip that is not there yet. Its folder appears only when it is whole."""
     clips = [clip for clip in clips if not (out / clip.name).exists()]
-    with progress(title, sum(clip.length for clip in clips)) as advance:
+    if not clips:
+        return
+    with progress(title, sum(len(range(0, clip.length, every)) for clip in clips)) as advance:
         for clip in clips:
             with replacing(out / clip.name) as folder:
                 folder.mkdir()
-                files = ((folder / f"{clip.frame_name(i)}.png", grey) for i, grey in maps_of(clip))
+                files = ((folder / clip.map_name(i), grey) for i, grey in maps_of(clip))
                 for _ in prefetch(lambda file: write_png(*file), files):
                     advance()

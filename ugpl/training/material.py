@@ -1,13 +1,16 @@
-"""The clips and stills of one run, found and checked."""
+"""The clips, stills and labels of one run, found and checked."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ugpl.config import Config
-from ugpl.console import say
-from ugpl.data.checks import check_stills, checked
-from ugpl.data.clips import Clip
-from ugpl.data.layouts import Still, find_dataset, find_stills, require_distinct
+from ugpl.data import pairing
+from ugpl.data.checks import as_clip, checked, inspect
+from ugpl.data.clips import Clip, distinct
+from ugpl.data.findings import Findings, strictly
+from ugpl.data.labels import Labels, find_labels
+from ugpl.data.layouts import find_dataset
+from ugpl.data.stills import Still, find_stills
 from ugpl.errors import UgplError, some
 from ugpl.training.run_folder import data_digest
 
@@ -17,58 +20,83 @@ class Material:
     train: list[Clip]  # with all their masks: `Clip.thinned` gives what training may see
     val: list[Clip]
     stills: list[Still]
+    labels: dict[str, Labels] = field(default_factory=dict)  # supplied, in place of the labeler's
 
     @property
     def flow(self) -> str:
         return "supplied" if any(clip.flow for clip in self.train + self.val) else "dis"
 
+    @property
+    def scores_on_training(self) -> bool:
+        return bool({clip.source for clip in self.train} & {clip.source for clip in self.val})
+
     def digest(self, config: Config) -> str:
-        return data_digest(self.train + self.val, self.stills, [Path(path) for path in config.init])
+        labels = [x for each in self.labels.values() for m in each.files.values() for x in m.files]
+        return data_digest(self.train + self.val, self.stills, [*map(Path, config.init), *labels])
 
 
 def gather(config: Config) -> Material:
     """All that `ugpl train` reads."""
-    datasets = [find_dataset(Path(root)) for root in config.data]
-    train = [clip for dataset in datasets for clip in dataset.train]
-    if config.val:
-        val = [clip for root in config.val for clip in find_dataset(Path(root)).split("val")]
-    else:
-        val = [clip for dataset in datasets for clip in dataset.val]
-    require_distinct(train)
-    require_distinct(val)
-    stills = find_stills(Path(config.stills)) if config.stills else []
-    train = with_masks(train)
-
-    unique = {clip.source: clip for clip in train + val}
-    done = dict(zip(unique, checked(list(unique.values())), strict=True))
-    lacking = [clip.name for clip in done.values() if not clip.flow and clip.length > 1]
-    if lacking and any(clip.flow for clip in done.values()):
-        raise UgplError(
-            f"Flow is supplied for some clips, but not for {some(lacking)}. "
-            "Supply it for all, or remove flow/ to have it computed."
-        )
-    if stills:
-        check_stills(stills)
-    return Material(
-        [done[clip.source] for clip in train], [done[clip.source] for clip in val], stills
-    )
+    with strictly() as findings:
+        train, val = _splits(config, findings)
+        stills = find_stills(Path(config.stills), findings) if config.stills else []
+        seen = inspect(list({clip.source: clip for clip in val + train}.values()), findings)
+        lengths = {x.clip.source: x.clip.length for x in seen}
+        train, val = ([replace(x, length=lengths[x.source]) for x in part] for part in (train, val))
+        lacking = dict.fromkeys(clip.name for clip in train + val if clip.lacks_flow)
+        if lacking and (config.flow or any(clip.flow for clip in train + val)):
+            findings.problems.append(
+                f"Flow is supplied, but not for {some(lacking)}. "
+                "Supply it for all clips, or for none to have it computed."
+            )
+        if stills:
+            checked([as_clip(stills)], findings)
+        labels = {}
+        if config.labels and not findings.problems:
+            sizes = {x.clip.source: set(x.sizes) for x in seen}
+            labels = find_labels(Path(config.labels), train, config.every, sizes, findings)
+    return Material(train, val, stills, labels)
 
 
 def gather_for_labels(root: Path, split: str) -> Material:
     """All that `ugpl label` reads. The labeler uses no flow."""
-    dataset = find_dataset(root)
-    clips = dataset.split(split)
-    if len(clips) < len(dataset.all):
-        say(
-            f"Labelling the {len(clips)} {split} sequences. "
-            f"--split all takes all {len(dataset.all)}."
-        )
-    return Material(checked([replace(clip, flow={}) for clip in with_masks(clips)]), [], [])
+    with strictly() as findings:
+        dataset = find_dataset(root, findings)
+        clips = dataset.split(split)
+        if len(clips) < len(dataset.all):
+            findings.notes.append(
+                f"Labelling the {len(clips)} {split} sequences. "
+                f"--split all takes all {len(dataset.all)}."
+            )
+        clips = checked([replace(x, flow={}) for x in _with_masks(clips, findings)], findings)
+    return Material(clips, [], [])
 
 
-def with_masks(clips: list[Clip]) -> list[Clip]:
+def _splits(config: Config, findings: Findings) -> tuple[list[Clip], list[Clip]]:
+    roots = dict.fromkeys(config.data + config.sparse + config.val)
+    datasets = {root: find_dataset(Path(root), findings) for root in roots}
+    trained = dict.fromkeys(config.data + config.sparse)
+    train = [
+        replace(x, sparse=root in config.sparse) for root in trained for x in datasets[root].train
+    ]
+    if config.val:
+        val = [clip for root in dict.fromkeys(config.val) for clip in datasets[root].split("val")]
+    else:
+        val = [clip for root in trained for clip in datasets[root].val]
+    # Supplied labels stand in for masks, so a clip may then have none.
+    train, val = distinct(train if config.labels else _with_masks(train, findings)), distinct(val)
+    if not any(clip.masks for clip in train):
+        raise UgplError("No training sequence has masks. Add some, or mend the split lists.")
+    if config.flow:
+        train, val = (pairing.with_flow(part, Path(config.flow), findings) for part in (train, val))
+    return train, val
+
+
+def _with_masks(clips: list[Clip], findings: Findings) -> list[Clip]:
     if not any(clip.masks for clip in clips):
         raise UgplError("No sequence of this split has masks. Add some, or mend the split lists.")
     if bare := [clip.name for clip in clips if not clip.masks]:
-        say(f"Left out of training and labelling, with no masks: {some(bare, limit=20)}.")
+        findings.notes.append(
+            f"Left out of training and labelling, with no masks: {some(bare, 20)}."
+        )
     return [clip for clip in clips if clip.masks]

@@ -3,30 +3,31 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
 import yaml
 from filelock import FileLock, Timeout
+from tensorboardX import SummaryWriter
 
-from ugpl.config import Config
+from ugpl.config import PLACES, Config
 from ugpl.data import names
 from ugpl.data.clips import Clip
-from ugpl.data.layouts import Still
+from ugpl.data.stills import Still
 from ugpl.errors import UgplError, some
-from ugpl.files import replacing
+from ugpl.files import write_text
 from ugpl.settings import flatten
 
 FORMAT_VERSION = 1
-PLACES = ("data", "val", "stills", "init")  # these may move: a digest tells if they are the same
 
 
 def data_digest(clips: list[Clip], stills: list[Still], starts: list[Path]) -> str:
     """Covers the content of masks and checkpoints, and the name and size of the other files."""
     digest = hashlib.sha256()
-    masks = [path for clip in clips for path in clip.masks.values()] + [mask for _, mask in stills]
+    masks = [path for clip in clips for mask in clip.masks.values() for path in mask.files]
+    masks += [mask for _, mask in stills]
     others = [
         path for clip in clips for path in (*(clip.files or [clip.source]), *clip.flow.values())
     ]
@@ -34,7 +35,7 @@ def data_digest(clips: list[Clip], stills: list[Still], starts: list[Path]) -> s
         digest.update(os.fsencode(path.name) + path.read_bytes())
     for path in others + [image for image, _ in stills]:
         digest.update(os.fsencode(f"{path.name} {path.stat().st_size}"))
-    digest.update(json.dumps([clip.name for clip in clips]).encode())
+    digest.update(json.dumps([clip.name + "/sparse" * clip.sparse for clip in clips]).encode())
     return digest.hexdigest()
 
 
@@ -43,6 +44,7 @@ class RunFolder:
 
     def __init__(self, path: Path, command: str, config: Config, backend: str) -> None:
         self.path, self.config = path, config
+        # Places may move: a digest tells if what they hold is the same.
         settings = {
             key: value for key, value in flatten(asdict(config)).items() if key not in PLACES
         }
@@ -50,9 +52,13 @@ class RunFolder:
         self.labels = path / "labels" if command == "train" else path
         self.cache = path / ("cache" if command == "train" else ".cache")
         self.maps = path / "maps"
+        self.events = path / "tensorboard" if command == "train" else path
 
     def checkpoint(self, network: str) -> Path:
         return self.path / f"{network}.safetensors"
+
+    def has_maps(self, folder: Path, clips: list[Clip]) -> bool:
+        return bool(clips) and all((folder / clip.name).is_dir() for clip in clips)
 
     def require_ours(self, digest: str | None = None) -> None:
         """Refuse anything but an empty folder or this same run. Nothing is written."""
@@ -95,7 +101,7 @@ class RunFolder:
                 {"format_version": FORMAT_VERSION, "identity": self.identity, "data": digest},
             )
             settings = yaml.safe_dump(asdict(self.config), sort_keys=False, allow_unicode=True)
-            self._write("config.yaml", settings)
+            write_text(self.path / "config.yaml", settings)
             yield
 
     def add_scores(self, name: str, scores: dict) -> None:
@@ -104,19 +110,30 @@ class RunFolder:
         earlier = json.loads(path.read_bytes()) if path.exists() else {}
         self._write_json(path.name, earlier | {name: scores})
 
-    def log(self, row: dict) -> None:
-        with (self.path / "metrics.jsonl").open("a") as file:
-            file.write(json.dumps(row) + "\n")
+    @contextmanager
+    def logging(self, stage: str) -> Iterator[Callable[[dict], None]]:
+        """Rows go to metrics.jsonl and TensorBoard, in place of an interrupted attempt's."""
+        path = self.path / "metrics.jsonl"
+        write_text(
+            path, "".join(f"{json.dumps(x)}\n" for x in self.read_log() if x["stage"] != stage)
+        )
+        for stale in self.events.glob(f"events.out.tfevents.*.{stage}"):
+            stale.unlink()
+        with SummaryWriter(str(self.events.absolute()), filename_suffix=f".{stage}") as board:
 
-    def restart_log(self, stage: str) -> None:
-        """Drop the rows of an interrupted attempt at this stage."""
-        if (path := self.path / "metrics.jsonl").exists():
-            whole = [line for line in path.read_text().splitlines(True) if line.endswith("\n")]
-            self._write(path.name, "".join(x for x in whole if json.loads(x)["stage"] != stage))
+            def log(row: dict) -> None:
+                with path.open("a") as file:
+                    file.write(json.dumps(row) + "\n")
+                for name in row.keys() - {"stage", "step", "seconds"}:
+                    board.add_scalar(f"{stage}/{name}", row[name], row["step"])
+                board.flush()
+
+            yield log
+
+    def read_log(self) -> list[dict]:
+        path = self.path / "metrics.jsonl"
+        lines = path.read_text().splitlines(keepends=True) if path.exists() else []
+        return [json.loads(line) for line in lines if line.endswith("\n")]
 
     def _write_json(self, name: str, content: dict) -> None:
-        self._write(name, json.dumps(content, indent=2) + "\n")
-
-    def _write(self, name: str, text: str) -> None:
-        with replacing(self.path / name) as temporary:
-            temporary.write_text(text, encoding="utf-8")
+        write_text(self.path / name, json.dumps(content, indent=2) + "\n")

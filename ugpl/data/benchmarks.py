@@ -1,0 +1,39 @@
+"""The benchmarks' official splits, for copies that come without split lists."""
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+DAVIS_TRAIN = _names("""
+    bear bmx-bumps boat breakdance-flare bus car-turn dance-jump dog-agility drift-turn elephant
+    flamingo hike hockey horsejump-low kite-walk lucia mallard-fly mallard-water motocross-bumps
+    motorbike paragliding rhino rollerblade scooter-gray soccerball stroller surf swing tennis
+    train
+""")
+DAVIS_VAL = _names("""
+    blackswan bmx-trees breakdance camel car-roundabout car-shadow cows dance-twirl dog
+    drift-chicane drift-straight goat horsejump-high kite-surf libby motocross-jump
+    paragliding-launch parkour scooter-black soapbox
+""")
+FBMS_TRAIN = _names("""
+    bear01 bear02 cars2 cars3 cars6 cars7 cars8 cars9 cats02 cats04 cats05 cats07 ducks01 horses01
+    horses03 horses06 lion02 marple1 marple10 marple11 marple13 marple3 marple5 marple8 meerkats01
+    people04 people05 rabbits01 rabbits05
+""")
+FBMS_TEST = _names("""
+    camel01 cars1 cars10 cars4 cars5 cats01 cats03 cats06 dogs01 dogs02 farm01 giraffes01 goats01
+    horses02 horses04 horses05 lion01 marple12 marple2 marple4 marple6 marple7 marple9 people03
+    people1 people2 rabbits02 rabbits03 rabbits04 tennis
+""")
+SEGTRACK_SCORED = _names("""
+    birdfall bird_of_paradise bmx cheetah drift frog girl hummingbird monkey monkeydog parachute
+    soldier worm
+""")
+
+# What is trained on, and what is scored. ViSal and MCL are scored whole.
+SPLITS = {
+    "DAVIS-2016": (DAVIS_TRAIN, DAVIS_VAL),
+    "FBMS": (FBMS_TRAIN, FBMS_TEST),
+    "SegTrack-V2": (SEGTRACK_SCORED | {"penguin"}, SEGTRACK_SCORED),
+}

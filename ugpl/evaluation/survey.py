@@ -1,0 +1,108 @@
+"""What `ugpl check` finds in a dataset, and its contact sheet."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from ugpl.data import layouts, splits, stills
+from ugpl.data.checks import Inspection, as_clip, inspect
+from ugpl.data.findings import Findings
+from ugpl.data.mask_encodings import Remark
+from ugpl.data.splits import Dataset
+from ugpl.errors import UgplError, some
+from ugpl.evaluation import tables
+from ugpl.evaluation.pages import TEMPLATES, embedded, write_page
+from ugpl.files import require_absent
+
+TITLE = "ugpl check"
+PICTURES, PICTURES_OF_A_CLIP, PICTURES_OF_STILLS = 240, 6, 48
+
+
+@dataclass(frozen=True)
+class Survey:
+    dataset: Dataset
+    inspections: list[Inspection]
+    findings: Findings
+
+    @staticmethod
+    def of(root: Path) -> "Survey":
+        findings = Findings()
+        if root.is_dir() and stills.holds_stills(root):
+            pairs = stills.find_stills(root, findings)
+            dataset = splits.unsplit("still images", [as_clip(pairs)] if pairs else [])
+            pictures = PICTURES_OF_STILLS
+        else:
+            dataset = layouts.find_dataset(root, findings)
+            pictures = min(max(PICTURES // len(dataset.all), 1), PICTURES_OF_A_CLIP)
+        if bare := [clip.name for clip in dataset.all if not clip.masks]:
+            findings.notes.append(
+                f"Left out of training and labelling, with no masks: {some(bare, 20)}."
+            )
+        return Survey(dataset, inspect(dataset.all, findings, pictures), findings)
+
+    def summary(self) -> list[str]:
+        dataset, clips = self.dataset, [inspection.clip for inspection in self.inspections]
+        sizes: Counter = sum((inspection.sizes for inspection in self.inspections), Counter())
+        remarks = [x for inspection in self.inspections for x in inspection.remarks.values()]
+        gap = max(map(_longest_gap, self.inspections), default=0)
+        return [
+            f"Layout: {dataset.layout}",
+            f"Sequences: {len(clips)} ({len(dataset.train)} train, {len(dataset.val)} val), "
+            f"split by {dataset.split_by}",
+            f"Frames: {sum(clip.length for clip in clips)}",
+            f"Masks: {sum(len(x.masks) for x in clips)} ({remarks.count(Remark.EMPTY)} empty)",
+            f"Longest gap without a mask: {gap} frames",
+            f"Sizes: {_sizes(sizes)}",
+            f"Supplied flow: {sum(bool(clip.flow) for clip in clips)} sequences",
+        ]
+
+    def table(self) -> tables.Table:
+        parts = {part: {x.name for x in getattr(self.dataset, part)} for part in ("train", "val")}
+        rows: tables.Table = [
+            [
+                x.clip.name,
+                "+".join(part for part, names in parts.items() if x.clip.name in names)
+                or "neither",
+                x.clip.length,
+                len(x.clip.masks),
+                _longest_gap(x),
+                _sizes(x.sizes),
+            ]
+            for x in self.inspections
+        ]
+        return [["sequence", "split", "frames", "masks", "longest gap", "size"], *rows]
+
+    def write_sheet(self, path: Path) -> None:
+        pictures = (
+            (f"{x.clip.name} / {x.clip.frame_name(index)}", embedded(picture, "jpeg"))
+            for x in self.inspections
+            for index, picture in x.pictures.items()
+        )
+        write_page(
+            path,
+            TEMPLATES / "check.html",
+            title=TITLE,
+            summary=self.summary(),
+            findings=self.findings,
+            pictures=pictures,
+            sequences=tables.cells(self.table()),
+        )
+
+
+def require_sheet_path(path: Path) -> None:
+    """Only an earlier contact sheet is written over."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise UgplError(f"{path} must end in .html: the contact sheet is a page.")
+    if not (path.is_file() and f"<title>{TITLE}</title>".encode() in path.read_bytes()):
+        require_absent(path)
+
+
+def _longest_gap(inspection: Inspection) -> int:
+    clip = inspection.clip
+    edges = [-1, *(index for index in clip.masks if index < clip.length), clip.length]
+    return max(after - before - 1 for before, after in pairwise(edges))
+
+
+def _sizes(sizes: Counter) -> str:
+    return some(f"{width}x{height}" for (width, height), _ in sizes.most_common())

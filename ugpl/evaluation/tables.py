@@ -1,0 +1,130 @@
+"""Score tables, and the formats that they are written in. Users' names stay text in each."""
+
+import csv
+import io
+import re
+from collections.abc import Mapping, Sequence
+
+from rich.cells import cell_len
+
+from ugpl.errors import printable
+from ugpl.evaluation.scores import MEASURES, Score, Scores
+
+Table = Sequence[Sequence[str | int | float]]  # the first row is the header
+Methods = Mapping[str, Scores]
+
+LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # After a row's \\, these would be read as its arguments.
+    "[": "{[}",
+    "*": "{*}",
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+}
+LATEX_MEASURES = {
+    "s": r"$S_\alpha\uparrow$",
+    "max_f": r"$F_\beta^{\max}\uparrow$",
+    "mae": r"MAE$\downarrow$",
+    "max_e": r"$E_\xi^{\max}\uparrow$",
+    "weighted_f": r"$F_\beta^w\uparrow$",
+}
+
+
+def by_dataset(methods: Methods) -> Table:
+    rows = [
+        [dataset, method, *scores.datasets[dataset].as_json().values()]
+        for dataset in next(iter(methods.values())).datasets
+        for method, scores in methods.items()
+    ]
+    return [["dataset", "method", *MEASURES.values(), "frames"], *rows]
+
+
+def by_sequence(methods: Methods) -> Table:
+    """The first method's worst sequences come first."""
+    first = next(iter(methods.values()))
+    rows = [
+        [first.dataset_of[name], name, method, *scores.sequences[name].as_json().values()]
+        for name in first.worst_first()
+        for method, scores in methods.items()
+    ]
+    return [["dataset", "sequence", "method", *MEASURES.values(), "frames"], *rows]
+
+
+def curves(methods: Methods) -> Table:
+    rows: Table = [
+        [dataset, method, 255 - index, *point]
+        for method, scores in methods.items()
+        for dataset, score in scores.datasets.items()
+        for index, point in enumerate(_points(score))
+    ]
+    return [["dataset", "method", "threshold", "precision", "recall", "F", "E"], *rows]
+
+
+def cells(table: Table) -> list[list[str]]:
+    return [
+        [f"{x:.3f}" if isinstance(x, float) else printable(str(x)) for x in row] for row in table
+    ]
+
+
+def as_text(table: Table) -> str:
+    rows = cells(table)
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def padded(cell: str, width: int, example: object) -> str:
+        space = " " * (width - cell_len(cell))
+        return cell + space if isinstance(example, str) else space + cell
+
+    return "\n".join("  ".join(map(padded, row, widths, table[-1])).rstrip() for row in rows)
+
+
+def as_csv(table: Table) -> str:
+    """At full precision. A name that a spreadsheet would run as a formula gets an apostrophe."""
+    buffer = io.StringIO()
+    csv.writer(buffer).writerows([map(_not_a_formula, row) for row in table])
+    return buffer.getvalue()
+
+
+def as_markdown(table: Table) -> str:
+    rows = [[re.sub(r"[\\`*_\[\]<>|&~$!]", r"\\\g<0>", x) for x in row] for row in cells(table)]
+    rule = ["---" if isinstance(example, str) else "--:" for example in table[-1]]
+    return "".join(f"| {' | '.join(row)} |\n" for row in (rows[0], rule, *rows[1:]))
+
+
+def as_latex(methods: Methods) -> str:
+    """The paper's Table 1: a row for each method, with the best of each column in bold."""
+    datasets, count = list(next(iter(methods.values())).datasets), len(MEASURES)
+    columns = [[_latex(method) for method in methods]]
+    for dataset in datasets:
+        for measure in MEASURES:
+            values = [f"{getattr(x.datasets[dataset], measure):.3f}" for x in methods.values()]
+            best = (min if measure == "mae" else max)(values, key=float)
+            columns.append([rf"\textbf{{{x}}}" if x == best and values[1:] else x for x in values])
+    header = [
+        ["", *(rf"\multicolumn{{{count}}}{{c}}{{{_latex(name)}}}" for name in datasets)],
+        ["Method", *list(LATEX_MEASURES.values()) * len(datasets)],
+    ]
+    head, body = (
+        [" & ".join(row) + r" \\" for row in x] for x in (header, zip(*columns, strict=True))
+    )
+    begin = rf"\begin{{tabular}}{{l{('|' + 'c' * count) * len(datasets)}}}"
+    return "\n".join([begin, r"\hline", *head, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
+
+
+def _points(score: Score) -> zip:
+    mean = score.mean
+    return zip(*(x.tolist() for x in (mean.precision, mean.recall, mean.f, mean.e)), strict=True)
+
+
+def _not_a_formula(cell: str | float) -> str | float:
+    if not isinstance(cell, str):
+        return cell
+    # Where the separator is a semicolon, a spreadsheet starts a new cell after each.
+    return re.sub(r"(^|;)(?=[\s\"]*[=+\-@])", r"\1'", printable(cell))
+
+
+def _latex(text: str) -> str:
+    return "".join(LATEX.get(sign, sign) for sign in printable(text))
