@@ -1,6 +1,8 @@
 """`ugpl check`, the limits, and config files as people save them."""
 
 import struct
+import subprocess
+import sys
 import zlib
 
 import pytest
@@ -133,3 +135,8 @@ def test_a_listed_name_is_never_a_path(tmp_path, line):
     before = contents(tmp_path)
     assert "line 2" in refused("label", tmp_path / "data", "--out", tmp_path / "out", *QUICK)
     assert contents(tmp_path) == before
+
+
+def test_checking_and_scoring_load_no_framework():
+    probe = "import sys, ugpl.cli.commands; sys.exit(bool({'torch', 'mindspore'} & {*sys.modules}))"
+    assert subprocess.run([sys.executable, "-c", probe]).returncode == 0

@@ -5,8 +5,6 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-import matplotlib
-from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 # Names are text, not formulae, and the viewer's own fonts draw them.
@@ -15,6 +13,9 @@ STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": 
 
 def line_plot(lines: Mapping[str, tuple[ArrayLike, ArrayLike]], **settings: Any) -> bytes:
     """Each line is its x and its y. The settings are those of Matplotlib's `Axes.set`."""
+    import matplotlib  # slow to import, and most commands plot nothing
+    from matplotlib.figure import Figure
+
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(figsize=(4.8, 3.3), layout="constrained")

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import yaml
 from filelock import FileLock, Timeout
-from tensorboardX import SummaryWriter
 
 from ugpl.config import PLACES, Config
 from ugpl.data import names
@@ -113,6 +112,8 @@ class RunFolder:
     @contextmanager
     def logging(self, stage: str) -> Iterator[Callable[[dict], None]]:
         """Rows go to metrics.jsonl and TensorBoard, in place of an interrupted attempt's."""
+        from tensorboardX import SummaryWriter  # it loads PyTorch, which only training can afford
+
         path = self.path / "metrics.jsonl"
         write_text(
             path, "".join(f"{json.dumps(x)}\n" for x in self.read_log() if x["stage"] != stage)
