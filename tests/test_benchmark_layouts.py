@@ -72,6 +72,8 @@ def test_davis_2017_inside_its_archives_folder(tmp_path):
         (root / "ImageSets" / year / "train.txt").write_text("bear\n")
         (root / "ImageSets" / year / "val.txt").write_text(val)
     assert names(root.parent) == ("DAVIS-2017", ["bear"], ["bike-packing", "cows"])
+    (tmp_path / "notes").mkdir()
+    assert names(tmp_path) == names(root)
     assert masks_of(dataset(root).all[0])[0] == (LEFT | RIGHT).sum()
 
 

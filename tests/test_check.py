@@ -1,5 +1,6 @@
 """`ugpl check`, the limits, and config files as people save them."""
 
+import os
 import struct
 import subprocess
 import sys
@@ -140,3 +141,10 @@ def test_a_listed_name_is_never_a_path(tmp_path, line):
 def test_checking_and_scoring_load_no_framework():
     probe = "import sys, ugpl.cli.commands; sys.exit(bool({'torch', 'mindspore'} & {*sys.modules}))"
     assert subprocess.run([sys.executable, "-c", probe]).returncode == 0
+
+
+def test_names_in_another_script_than_the_terminals(tmp_path):
+    make_clip(tmp_path, "猫")
+    command = [sys.executable, "-m", "ugpl", "check", tmp_path, "--out", tmp_path / "a.html"]
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert rb"\u732b" in subprocess.check_output(command, env=environment)

@@ -69,6 +69,7 @@ def test_split_lists_as_people_save_them(tmp_path, text):
     ("train", "cause"),
     [
         (b"a\n../x", "line 2"),
+        (b"\r\n", "lists no clip"),
         (b"a\nb", "Both train.txt and val.txt"),
         ("a".encode("utf-16"), "UTF-8"),
     ],
@@ -118,6 +119,10 @@ FAULTS = {
     r"00002 \(1\)\.png matches no one": lambda root: save(root / "masks/a/00002 (1).png", disc()),
     r"1\.gif holds several pictures": lambda root: save(
         root / "masks/a/1.gif", disc(), save_all=True, append_images=[Image.fromarray(disc(x=40))]
+    ),
+    r"1\.png: all white, among masks on white": lambda root: (
+        save(root / "masks/a/0.png", 255 - np.dstack([0 * disc(), disc(), disc()])),
+        save(root / "masks/a/1.png", 255 + 0 * noise()),
     ),
     "look inverted": lambda root: save(root / "masks/a/0.png", 255 - disc()),
     "matches no clip": lambda root: shutil.copytree(root / "masks/a", root / "masks/typo"),

@@ -1,5 +1,6 @@
 """The `ugpl` command."""
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -8,6 +9,8 @@ from ugpl.errors import UgplError, printable
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names may be in any script
     try:
         options = parse(sys.argv[1:] if arguments is None else arguments)
         from ugpl.cli import commands  # slow to import, so not before --help has had its turn

@@ -74,18 +74,24 @@ def recognise(root: Path, findings: Findings, masks: bool = True) -> Dataset | N
     for folder in dict.fromkeys((root, names.unwrapped(root))):
         if found := reader.read(folder):
             return _split(found, folder, findings)
-    root = names.unwrapped(root)
-    parts: dict[str, list[Found]] = {part: [] for part in PARTS}
-    for folder in names.folders(root):
+    return _in_parts(names.unwrapped(root), reader)
+
+
+def _in_parts(root: Path, reader: "_Reader") -> Dataset | None:
+    parts: list[tuple[str, Found, Path]] = []
+    for folder in [] if names.files(root, VIDEO_SUFFIXES) else names.folders(root):
         part = next((x for x in PARTS if any(w in folded(folder.name) for w in PARTS[x])), None)
-        if part and (found := reader.read(folder) or reader.read(names.unwrapped(folder))):
-            parts[part].append(found)
-    train, val, test = ([clip for x in found for clip in x.clips] for found in parts.values())
-    if not (clips := train + val + test):
-        return None
-    distinct(clips)
-    layout = next(x.layout for found in parts.values() for x in found)
-    if listed := splits.by_lists(layout, clips, root, findings):
+        for inner in dict.fromkeys((folder, names.unwrapped(folder))) if part else ():
+            if part and (found := reader.read(inner)):
+                parts.append((part, found, inner))
+                break
+    if len(parts) <= 1:  # such as DAVIS-trainval, which has a split of its own
+        return _split(*parts[0][1:], reader.findings) if parts else None
+    train, val, test = (
+        [c for x, found, _ in parts if x == part for c in found.clips] for part in PARTS
+    )
+    layout, clips = parts[0][1].layout, distinct(train + val + test)
+    if listed := splits.by_lists(layout, clips, root, reader.findings):
         return listed
     if train and (val or test):
         return Dataset(layout, clips, train, val or test, "its folders")

@@ -24,6 +24,7 @@ class Remark(Enum):
     GREYS = auto()
     GRADED = auto()
     INVERTED = auto()
+    ON_WHITE = auto()
 
 
 class Decoded(NamedTuple):
@@ -37,7 +38,8 @@ def decode(image: Image.Image, source: object, background: int | None = None) ->
         colour = tuple(background.to_bytes(4, "big")[1:])
         values = 255 - cv2.inRange(np.asarray(image.convert("RGB")), colour, colour)  # type: ignore[call-overload]
         return Decoded(values, _shape(values, may_be_inverted=False))
-    strength, by_alpha = _strength(image)
+    strength, ground = _strength(image)
+    by_alpha = ground == "transparent"
     lossy = _is_lossy(image, source) and not by_alpha
     if not by_alpha and _is_photograph(image, strength):
         raise UgplError(f"{source} looks like a photograph or an overlay, not a mask. {REMEDY}")
@@ -49,7 +51,9 @@ def decode(image: Image.Image, source: object, background: int | None = None) ->
         values, remark = _without_ringing(cleared), Remark.PLAIN
     else:
         values, remark = _merged(cleared, is_grey=image.mode == "L")
-    return Decoded(values, _shape(values) if remark is Remark.PLAIN else remark)
+    if remark is Remark.PLAIN:
+        remark = Remark.ON_WHITE if ground == "white" else _shape(values)
+    return Decoded(values, remark)
 
 
 def _merged(strength: np.ndarray, is_grey: bool) -> Decoded:
@@ -134,28 +138,28 @@ def _white(inside: np.ndarray) -> np.ndarray:
     return inside.astype(np.uint8) * 255
 
 
-def _strength(image: Image.Image) -> tuple[np.ndarray, bool]:
-    """How far each pixel is from the background, in uint8, and whether that is its opacity."""
+def _strength(image: Image.Image) -> tuple[np.ndarray, str]:
+    """How far each pixel is from the background, in uint8, and what that background is."""
     if image.mode.startswith(("I", "F")):
         values = np.nan_to_num(np.asarray(image, np.float64), posinf=0).clip(0)
         peak = values.max()
         scale = 255 / peak if peak > 255 or 0 < peak <= 1 else 1  # indices stay as they are
-        return np.ceil(values * scale).clip(0, 255).astype(np.uint8), False
+        return np.ceil(values * scale).clip(0, 255).astype(np.uint8), "black"
     if image.mode in ("1", "L") and not image.has_transparency_data:
-        return np.asarray(image.convert("L")), False
+        return np.asarray(image.convert("L")), "black"
     red, green, blue, alpha = (np.asarray(band) for band in image.convert("RGBA").split())
     brightest = np.maximum(np.maximum(red, green), blue)
     darkest = np.minimum(np.minimum(red, green), blue)
     if alpha.min() < 255 and not _drawn_on_black(brightest[alpha > 0]):
-        return alpha, True
+        return alpha, "transparent"
     if image.mode == "P" and brightest.max() == 0:  # indices with a palette that is all black
         indices = np.asarray(image)
-        return indices if indices.min() < indices.max() else brightest, False
+        return indices if indices.min() < indices.max() else brightest, "black"
     # Colours on white, as in FBMS. White among colours on black is one more object.
     coloured = bool((brightest - darkest > 2 * NOISE).any())
     if coloured and (darkest > 255 - NOISE).sum() > (brightest < NOISE).sum():
-        return 255 - darkest, False
-    return np.where(alpha > 0, brightest, 0).astype(np.uint8), False
+        return 255 - darkest, "white"
+    return np.where(alpha > 0, brightest, 0).astype(np.uint8), "black"
 
 
 def _drawn_on_black(visible: np.ndarray) -> bool:

@@ -13,6 +13,7 @@ from ugpl.data.mask_encodings import Decoded, Remark, decode
 from ugpl.errors import UgplError, some
 
 NOTES = {
+    Remark.FULL: "have no background, so the whole frame is read as the object",
     Remark.GREYS: "have several flat greys, which are read as objects and merged",
     Remark.GRADED: "have many uneven greys, which are read as degrees of saliency and cut at 128",
     Remark.INVERTED: "are white along the whole border, and white is read as the object",
@@ -61,6 +62,12 @@ class Remarks:
             findings.problems.append(
                 f"{some(self.files[Remark.INVERTED], 1)}: the masks look inverted, black on white. "
                 "Save them with the object white and the background black."
+            )
+            return
+        if shapes == {Remark.ON_WHITE} and (blank := self.files.get(Remark.FULL)):
+            findings.problems.append(
+                f"{some(blank)}: all white, among masks on white, so either empty or full. "
+                "Save an empty mask as all black."
             )
             return
         for remark, note in NOTES.items():

@@ -44,6 +44,8 @@ def by_lists(layout: str, clips: list[Clip], folder: Path, findings: Findings) -
     lists = {split: _listed(path, clips, findings) for split, path in paths.items() if path}
     if not lists:
         return None
+    if lists.get("train") == set() and not findings.problems:
+        findings.problems.append(f"{paths['train']} lists no clip. Fill it in, or remove it.")
     everyone = {clip.name for clip in clips}
     val = lists.get("val", lists.get("test", everyone - lists.get("train", set())))
     train = lists.get("train", everyone - val - lists.get("test", set()))
