@@ -6,15 +6,18 @@ from pathlib import Path
 import numpy as np
 from mindspore import Tensor, nn, ops
 
-from ms_impl import export, losses, runtime
+from ms_impl import devices, export, losses, ranks, runtime
 from ms_impl.discriminator import Discriminator
 from ms_impl.labeler import Labeler
 from ms_impl.layers import normalize, resize, unit_range
 from ms_impl.saliency import Generator, Stream
+from ms_impl.scaler import Scaler
 from ms_impl.steps import LabelerSteps, PretrainSteps, SaliencySteps
-from ugpl.backend import INPUTS, NETWORKS, Batch, Shapes, Weights, mean_losses
+from ugpl.backend import INPUTS, LOSSES, NETWORKS, Batch, Shapes, Weights
 from ugpl.checkpoint import Checkpoint
+from ugpl.chips import arithmetic_for
 from ugpl.config import Architecture, Config, Method
+from ugpl.team import ALONE
 
 
 def build(network: str, architecture: Architecture, method: Method) -> nn.Cell:
@@ -34,25 +37,34 @@ class Trainer:
             name: build(name, config.architecture, config.method) for name in NETWORKS[stage]
         }
         for name, network in self.networks.items():
-            runtime.prepare(network, weights[name], self.device, training=True)
+            backend.prepare(network, weights[name], training=True)
         steps = {"pretrain": PretrainSteps, "labeler": LabelerSteps, "saliency": SaliencySteps}
-        self.steps = steps[stage](*self.networks.values(), config.method)
+        self.scaler = Scaler(backend.arithmetic.scales_loss, backend.team.size, self.device)
+        self.steps = steps[stage](*self.networks.values(), config.method, self.scaler)
         self.optimizers = dict(zip(self.networks, self.steps.optimizers, strict=True))
         self.kinds = {
             kind: runtime.compile_graph(getattr(self.steps, kind), backend.compiled)
             for owner, kind in INPUTS
             if owner == stage
         }
+        # Each rank normalises its own share of the batch. The running statistics are shared.
+        live = [x for network in self.networks.values() for x in runtime.tensors(network).items()]
+        statistics = [tensor for name, tensor in live if ".running_" in name]
+        average = runtime.compile_graph(
+            ranks.averaging(statistics, backend.team.size), backend.compiled
+        )
+        self.share_statistics = average if backend.team.size > 1 else lambda: None
         self.unread: list[runtime.Losses] = []
 
     def step(self, kind: str, batch: Batch, rates: Mapping[str, float]) -> None:
         inputs = [runtime.to_device(batch[name], self.device) for name in INPUTS[self.stage, kind]]
         ordered_rates = [Tensor(np.float32(rates[name])) for name in self.networks]
         self.unread.append(self.kinds[kind](*inputs, *ordered_rates))
+        self.share_statistics()
 
-    def read_metrics(self) -> dict[str, float]:
+    def read_metrics(self) -> list[dict[str, float]]:
         steps, self.unread = self.unread, []
-        return mean_losses(self.stage, [[float(loss) for loss in step] for step in steps])
+        return [dict(zip(LOSSES[self.stage], map(float, step), strict=False)) for step in steps]
 
     def weights(self) -> dict[str, Weights]:
         return {name: runtime.read(runtime.tensors(net)) for name, net in self.networks.items()}
@@ -64,13 +76,19 @@ class Trainer:
         for name, optimizer in self.optimizers.items():
             runtime.write(optimizer.state, state[name])
 
+    def scaler_state(self) -> Weights:
+        return runtime.read(self.scaler.state)
+
+    def load_scaler_state(self, state: Weights) -> None:
+        runtime.write(self.scaler.state, state)
+
 
 class LabelPredictor:
     def __init__(
         self, architecture: Architecture, method: Method, weights: Weights, backend: "Backend"
     ) -> None:
         labeler = Labeler(architecture, method)
-        runtime.prepare(labeler, weights, backend.device, training=False)
+        backend.prepare(labeler, weights, training=False)
 
         def encode(reference: Tensor) -> Tensor:
             return labeler.encode(normalize(reference))
@@ -102,7 +120,7 @@ class LabelPredictor:
 class SaliencyPredictor:
     def __init__(self, architecture: Architecture, weights: Weights, backend: "Backend") -> None:
         generator = Generator(architecture)
-        runtime.prepare(generator, weights, backend.device, training=False)
+        backend.prepare(generator, weights, training=False)
 
         def predict(frame: Tensor, flow: Tensor) -> Tensor:
             return ops.sigmoid(generator.predict(normalize(frame), normalize(flow)))
@@ -116,7 +134,7 @@ class SaliencyPredictor:
 class ConfidencePredictor:
     def __init__(self, architecture: Architecture, weights: Weights, backend: "Backend") -> None:
         discriminator = Discriminator(architecture)
-        runtime.prepare(discriminator, weights, backend.device, training=False)
+        backend.prepare(discriminator, weights, training=False)
 
         def confidence(label: Tensor) -> Tensor:
             return ops.sigmoid(discriminator(unit_range(label)))
@@ -130,9 +148,26 @@ class ConfidencePredictor:
 class Backend:
     name = "mindspore"
 
-    def __init__(self, device: str | None = None, compiled: bool = runtime.COMPILED) -> None:
-        self.compiled = compiled
-        self.device = runtime.select_device(device)
+    def __init__(
+        self,
+        device: str | None = None,
+        compiled: bool = runtime.COMPILED,
+        precision: str | None = None,
+    ) -> None:
+        self.compiled, self.team = compiled, ALONE
+        self.device = devices.select_device(device)
+        self.chip = devices.chip_of(self.device)
+        self.arithmetic = arithmetic_for(self.name, self.chip, precision)
+        devices.configure(self.chip, self.arithmetic)
+
+    def join(self) -> None:
+        self.device, self.team = ranks.join(self.device)
+
+    def accelerators(self) -> list[str]:
+        return devices.accelerators()
+
+    def prepare(self, network: nn.Cell, weights: Weights, training: bool) -> None:
+        runtime.prepare(network, weights, self.device, training, self.arithmetic.precision)
 
     def shapes(self, network: str, architecture: Architecture, method: Method) -> Shapes:
         live = runtime.tensors(build(network, architecture, method))
@@ -162,7 +197,7 @@ class Backend:
 
     def export(self, checkpoint: Checkpoint, inputs: Batch, path: Path) -> None:
         network = build(checkpoint.network, checkpoint.architecture, checkpoint.method)
-        runtime.prepare(network, checkpoint.weights, self.device, training=False)
+        self.prepare(network, checkpoint.weights, training=False)
         export.export(checkpoint.network, network, inputs, path)
 
     def run_exported(self, path: Path, inputs: Batch) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from mindspore import Tensor, nn, ops
 
-from ms_impl.layers import convolution
+from ms_impl.layers import Convolution
 from ugpl.config import Method
 
 
@@ -22,7 +22,7 @@ class CFGMM(nn.Cell):
         super().__init__()
         self.mask_keys = method.masked == "keys"
         self.project = nn.Dense(width, width, has_bias=False)  # the transpose of Eq. 1's W
-        self.gate = convolution(width, 1, 1) if method.gate else None
+        self.gate = Convolution(width, 1, 1) if method.gate else None
 
     def construct(self, reference: Tensor, mask: Tensor, frame: Tensor) -> Tensor:
         """The reference's features, warped to the frame. The mask is at the input's size."""

@@ -2,7 +2,7 @@
 
 from mindspore import Tensor, nn
 
-from ms_impl.layers import convolution, leaky_relu, resize
+from ms_impl.layers import Convolution, leaky_relu, resize
 from ugpl.config import Architecture
 
 
@@ -10,11 +10,11 @@ class Discriminator(nn.Cell):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         width = architecture.discriminator
-        self.conv1 = convolution(1, width, 3, stride=2, bias=True)
-        self.conv2 = convolution(width, 2 * width, 3, stride=2, bias=True)
-        self.conv3 = convolution(2 * width, 4 * width, 3, stride=2, bias=True)
-        self.conv4 = convolution(4 * width, 8 * width, 3, stride=2, bias=True)
-        self.classifier = convolution(8 * width, 1, 3, stride=2, bias=True)
+        self.conv1 = Convolution(1, width, 3, stride=2, bias=True)
+        self.conv2 = Convolution(width, 2 * width, 3, stride=2, bias=True)
+        self.conv3 = Convolution(2 * width, 4 * width, 3, stride=2, bias=True)
+        self.conv4 = Convolution(4 * width, 8 * width, 3, stride=2, bias=True)
+        self.classifier = Convolution(8 * width, 1, 3, stride=2, bias=True)
 
     def construct(self, probability: Tensor) -> Tensor:
         """Logits, at the input's size."""

@@ -6,22 +6,33 @@ from mindspore import Tensor, nn, ops
 from ugpl.backend import IMAGENET_DEVIATION, IMAGENET_MEAN
 
 
-def convolution(
-    inputs: int, outputs: int, kernel: int, stride: int = 1, dilation: int = 1, bias: bool = False
-) -> nn.Conv2d:
-    # The default, "same", pads unevenly at stride 2. Weights are always loaded, so none are drawn.
-    padding = dilation * (kernel // 2)
-    return nn.Conv2d(
-        inputs,
-        outputs,
-        kernel,
-        stride,
-        "pad",
-        padding,
-        dilation,
-        has_bias=bias,
-        weight_init="zeros",
-    )
+class Convolution(nn.Conv2d):
+    """The one layer that may run in 16 bits. Its weights, input and output are float32."""
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int,
+        stride: int = 1,
+        dilation: int = 1,
+        bias: bool = False,
+    ) -> None:
+        # The default, "same", pads unevenly at stride 2. Weights are always loaded, never drawn.
+        padding = dilation * (kernel // 2)
+        super().__init__(
+            inputs, outputs, kernel, stride, "pad", padding, dilation, 1, bias, "zeros"
+        )
+        self.cast = ops.Cast()  # far quicker to compile than astype
+        self.lowered: ms.dtype | None = None
+
+    def construct(self, x: Tensor) -> Tensor:
+        if self.lowered is None:
+            y = self.conv2d(x, self.weight)
+        else:
+            y = self.conv2d(self.cast(x, self.lowered), self.cast(self.weight, self.lowered))
+            y = self.cast(y, ms.float32)
+        return self.bias_add(y, self.bias) if self.has_bias else y
 
 
 def batch_norm(channels: int) -> nn.BatchNorm2d:
@@ -76,7 +87,7 @@ class Block(nn.Cell):
         self, inputs: int, outputs: int, kernel: int, dilation: int = 1, relu: bool = True
     ) -> None:
         super().__init__()
-        self.conv = convolution(inputs, outputs, kernel, dilation=dilation)
+        self.conv = Convolution(inputs, outputs, kernel, dilation=dilation)
         self.bn = batch_norm(outputs)
         self.relu = nn.ReLU() if relu else nn.Identity()
 
@@ -91,7 +102,7 @@ class Head(nn.Cell):
         super().__init__()
         pairs = zip((inputs, *widths[:-1]), widths, strict=True)
         self.blocks = nn.SequentialCell(*[Block(before, after, 3) for before, after in pairs])
-        self.logit = convolution(widths[-1], 1, 1, bias=True)
+        self.logit = Convolution(widths[-1], 1, 1, bias=True)
 
     def construct(self, x: Tensor) -> Tensor:
         return self.logit(self.blocks(x))

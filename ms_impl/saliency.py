@@ -3,7 +3,7 @@
 from mindspore import Tensor, nn, ops
 
 from ms_impl.encoder import Trunk
-from ms_impl.layers import Block, Head, convolution, global_mean, resize
+from ms_impl.layers import Block, Convolution, Head, global_mean, resize
 from ugpl.config import Architecture
 
 
@@ -30,10 +30,10 @@ class Recalibration(nn.Cell):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
         self.reduce = Block(inputs, width, 1)
-        self.channel = convolution(width, width, 1, bias=True)
+        self.channel = Convolution(width, width, 1, bias=True)
         self.relu = nn.ReLU()
-        self.own = convolution(width, 1, 1, bias=True)
-        self.common = convolution(width, 1, 1, bias=True)
+        self.own = Convolution(width, 1, 1, bias=True)
+        self.common = Convolution(width, 1, 1, bias=True)
 
     def channel_gate(self, x: Tensor) -> Tensor:
         return ops.sigmoid(self.relu(self.channel(global_mean(x))))

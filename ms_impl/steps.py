@@ -7,18 +7,20 @@ from ms_impl.discriminator import Discriminator
 from ms_impl.labeler import Labeler
 from ms_impl.layers import normalize, unit_range
 from ms_impl.optimizers import SGD, Adam, Optimizer
-from ms_impl.runtime import Losses, with_gradients
+from ms_impl.runtime import Losses
 from ms_impl.saliency import Generator, Stream
+from ms_impl.scaler import Scaler
 from ugpl.config import Method
 
 
 class PretrainSteps(nn.Cell):
-    def __init__(self, stream: Stream, method: Method) -> None:
+    def __init__(self, stream: Stream, method: Method, scaler: Scaler) -> None:
         super().__init__(auto_prefix=False)
         self.stream = stream
+        self.scaler = scaler
         self.sgd = SGD(stream, method)
         self.optimizers: tuple[Optimizer, ...] = (self.sgd,)
-        self.still_gradients = with_gradients(self.still_loss, self.sgd.weights)
+        self.still_gradients = scaler.with_gradients(self.still_loss, self.sgd.weights)
 
     def still_loss(self, still: Tensor, mask: Tensor) -> Losses:
         logits = self.stream(normalize(still))
@@ -26,19 +28,22 @@ class PretrainSteps(nn.Cell):
 
     def still(self, still: Tensor, mask: Tensor, rate: Tensor) -> Losses:
         results, gradients = self.still_gradients(still, mask)
-        self.sgd.update(gradients, rate)
+        gradients, finite = self.scaler.settle(gradients)
+        if finite:
+            self.sgd.update(gradients, rate)
         return results
 
 
 class LabelerSteps(nn.Cell):
-    def __init__(self, labeler: Labeler, method: Method) -> None:
+    def __init__(self, labeler: Labeler, method: Method, scaler: Scaler) -> None:
         super().__init__(auto_prefix=False)
         self.labeler = labeler
         self.method = method
+        self.scaler = scaler
         self.sgd = SGD(labeler, method)
         self.optimizers: tuple[Optimizer, ...] = (self.sgd,)
-        self.video_gradients = with_gradients(self.video_loss, self.sgd.weights)
-        self.still_gradients = with_gradients(self.still_loss, self.sgd.weights)
+        self.video_gradients = scaler.with_gradients(self.video_loss, self.sgd.weights)
+        self.still_gradients = scaler.with_gradients(self.still_loss, self.sgd.weights)
 
     def video_loss(
         self, reference: Tensor, reference_mask: Tensor, frame: Tensor, mask: Tensor
@@ -57,29 +62,38 @@ class LabelerSteps(nn.Cell):
         self, reference: Tensor, reference_mask: Tensor, frame: Tensor, mask: Tensor, rate: Tensor
     ) -> Losses:
         results, gradients = self.video_gradients(reference, reference_mask, frame, mask)
-        self.sgd.update(gradients, rate)
+        gradients, finite = self.scaler.settle(gradients)
+        if finite:
+            self.sgd.update(gradients, rate)
         return results
 
     def still(self, still: Tensor, mask: Tensor, rate: Tensor) -> Losses:
         results, gradients = self.still_gradients(still, mask)
-        self.sgd.update(gradients, rate)
+        gradients, finite = self.scaler.settle(gradients)
+        if finite:
+            self.sgd.update(gradients, rate)
         return results
 
 
 class SaliencySteps(nn.Cell):
     """NS-GAN. Both networks' gradients are taken before either is updated."""
 
-    def __init__(self, generator: Generator, discriminator: Discriminator, method: Method) -> None:
+    def __init__(
+        self, generator: Generator, discriminator: Discriminator, method: Method, scaler: Scaler
+    ) -> None:
         super().__init__(auto_prefix=False)
         self.generator = generator
         self.discriminator = discriminator
         self.method = method
+        self.scaler = scaler
         self.sgd = SGD(generator, method)
         self.adam = Adam(discriminator)
         self.optimizers: tuple[Optimizer, ...] = (self.sgd, self.adam)
-        self.generator_gradients = with_gradients(self.generator_loss, self.sgd.weights)
-        self.discriminator_gradients = with_gradients(self.discriminator_loss, self.adam.weights)
-        self.still_gradients = with_gradients(self.still_loss, self.sgd.weights)
+        self.generator_gradients = scaler.with_gradients(self.generator_loss, self.sgd.weights)
+        self.discriminator_gradients = scaler.with_gradients(
+            self.discriminator_loss, self.adam.weights
+        )
+        self.still_gradients = scaler.with_gradients(self.still_loss, self.sgd.weights)
 
     def generator_loss(
         self,
@@ -128,8 +142,10 @@ class SaliencySteps(nn.Cell):
             frame, flow, mask, unlabelled, unlabelled_flow, label
         )
         critique, discriminator_gradients = self.discriminator_gradients(results[4], mask)
-        self.sgd.update(gradients, rate)
-        self.adam.update(discriminator_gradients, discriminator_rate)
+        both, finite = self.scaler.settle(gradients + discriminator_gradients)
+        if finite:
+            self.sgd.update(both[: len(gradients)], rate)
+            self.adam.update(both[len(gradients) :], discriminator_rate)
         return results[:4] + critique
 
     def still(
@@ -142,6 +158,8 @@ class SaliencySteps(nn.Cell):
         discriminator_rate: Tensor,
     ) -> Losses:
         results, gradients = self.still_gradients(still, mask, second, second_mask)
-        self.sgd.update(gradients, rate)
-        self.adam.update([ops.zeros_like(x) for x in self.adam.weights], discriminator_rate)
+        gradients, finite = self.scaler.settle(gradients)
+        if finite:
+            self.sgd.update(gradients, rate)
+            self.adam.update([ops.zeros_like(x) for x in self.adam.weights], discriminator_rate)
         return results

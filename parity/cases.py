@@ -1,8 +1,21 @@
 """Every parity case. After a change here, run `make recording`."""
 
+from math import inf, nan
 from typing import Any
 
-from parity.rows import MODES, Build, Case, Function, Input, Module, Prediction, Steps, Updates
+from parity.rows import (
+    MODES,
+    Build,
+    Case,
+    Function,
+    Input,
+    Module,
+    Prediction,
+    Scaling,
+    Steps,
+    Updates,
+)
+from ugpl.backend import LARGEST_SCALE
 from ugpl.config import RECIPES, Schedule, full, tiny
 
 TINY, FULL = tiny("paper").architecture, full("paper").architecture
@@ -45,11 +58,11 @@ def both_recipes(subject: str, *inputs: Input, packed: int = 0, note: str = "") 
 
 
 LAYERS: list[Case] = [
-    Module("layer", "layers.convolution", "1x1-bias", (5, 7, 1, 1, 1, True), (features(5),)),
-    Module("layer", "layers.convolution", "3x3", (5, 7, 3), (features(5),)),
-    Module("layer", "layers.convolution", "3x3-stride", (5, 7, 3, 2), (features(5),)),
-    Module("layer", "layers.convolution", "3x3-dilated", (5, 7, 3, 1, 6), (features(5),)),
-    Module("layer", "layers.convolution", "7x7-stride", (3, 7, 7, 2), (IMAGE,)),
+    Module("layer", "layers.Convolution", "1x1-bias", (5, 7, 1, 1, 1, True), (features(5),)),
+    Module("layer", "layers.Convolution", "3x3", (5, 7, 3), (features(5),)),
+    Module("layer", "layers.Convolution", "3x3-stride", (5, 7, 3, 2), (features(5),)),
+    Module("layer", "layers.Convolution", "3x3-dilated", (5, 7, 3, 1, 6), (features(5),)),
+    Module("layer", "layers.Convolution", "7x7-stride", (3, 7, 7, 2), (IMAGE,)),
     *train_and_eval("layer", "layers.batch_norm", (5,), features(5)),
     # A variance near epsilon, and the four values that ASPP's pooled branch normalises.
     Module("layer", "layers.batch_norm", "faint", (5,), (features(5, scale=3e-3),), True),
@@ -122,6 +135,9 @@ OPTIMIZERS: list[Case] = [
     Updates("optimizer", "optimizers.Adam", "faint", None, STEADY, gradient=1e-8),
     Updates("optimizer", "optimizers.Adam", "fresh", None, STEADY),
     Updates("optimizer", "optimizers.Adam", "resumed", None, STEADY, resumed=True),
+    Scaling("optimizer", "scaler.Scaler", "growing", 1024, (1, 1, 1, inf, nan, -inf, 1)),
+    Scaling("optimizer", "scaler.Scaler", "interrupted", 1024, (1, inf, 1, 1)),
+    Scaling("optimizer", "scaler.Scaler", "largest", LARGEST_SCALE, (1, 1, 1)),
     Updates("schedule", "optimizers.SGD", "drops", PAPER, DROPS),
     Updates("schedule", "optimizers.SGD", "cosine", RELEASED, COSINE),
     Updates("schedule", "optimizers.Adam", "drops", None, DROPS),

@@ -34,8 +34,8 @@ STEM = "encoder.trunk.resnet"
 
 # fmt: off
 FAULTS = {fault.name: fault for fault in [
-    Fault("same-padding", "layers", '"pad",\n        padding,', '"same",\n        0,', {
-        "layers.convolution:3x3-stride": "activation of itself",
+    Fault("same-padding", "layers", '"pad", padding,', '"same", 0,', {
+        "layers.Convolution:3x3-stride": "activation of itself",
         LABELER: f"activation of {STEM}.conv1"}),
     Fault("align-corners", "labeler", "stride8, aligned=True", "stride8, aligned=False", {
         LABELER: "activation of encoder.resize()"}),
@@ -83,6 +83,8 @@ FAULTS = {fault.name: fault for fault in [
           "self.adam.update([ops.zeros_like(x) for x in self.adam.weights], discriminator_rate)",
           "pass", {
         "steps.SaliencySteps:released": "step 1, mean of discriminator.classifier"}),
+    Fault("scale-left-in", "scaler", "1 / self.scale", "self.scale / self.scale", {
+        "scaler.Scaler:growing": "step 1, output of gradient 1"}),
     two_percent("batch-norm-epsilon", "layers", "eps=1e-5",
                 "layers.batch_norm:faint", "activation of itself"),
     two_percent("batch-norm-momentum", "layers", "momentum=0.9",

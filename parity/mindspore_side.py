@@ -1,37 +1,14 @@
 """What the harness needs of MindSpore beyond the mirror itself."""
 
-import platform
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from functools import cache
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
-from unittest import mock
 
 import mindspore as ms
 import numpy as np
 from mindspore import ParameterTuple, Tensor, nn
 
 from parity.side import Call, Results, Side
-
-HALVES = {"fp16": ms.float16, "bf16": ms.bfloat16}
-
-
-def _lowered(dtype: Any) -> type:
-    class Convolution(nn.Conv2d):
-        def construct(self, x: Tensor) -> Tensor:
-            y = self.conv2d(x.astype(dtype), self.weight.astype(dtype)).astype(ms.float32)
-            return self.bias_add(y, self.bias) if self.has_bias else y
-
-    return Convolution
-
-
-@cache
-def _set_float32_convolution(device: str, may_be_lowered: bool) -> None:
-    """Once, before the first operator. Ascend's HF32 and CUDA's TF32 are on by default."""
-    if device.startswith("Ascend"):
-        ms.device_context.ascend.op_precision.conv_allow_hf32(may_be_lowered)
-    elif device.startswith("GPU"):
-        ms.device_context.gpu.op_precision.conv_allow_tf32(may_be_lowered)
 
 
 class Probed(nn.Cell):
@@ -64,17 +41,8 @@ class Probed(nn.Cell):
 
 
 class Adapter(Side):
-    def describe(self) -> dict[str, str]:
-        on_cpu = self.device == "CPU"
-        chip = platform.machine() if on_cpu else ms.hal.get_device_name(ms.get_context("device_id"))
-        return {"framework": f"MindSpore {ms.__version__}", "device": f"{self.device} ({chip})"}
-
-    @contextmanager
-    def arithmetic(self) -> Iterator[None]:
-        _set_float32_convolution(self.device, self.precision == "tf32")
-        half = HALVES.get(self.precision)
-        with mock.patch.object(nn, "Conv2d", _lowered(half)) if half else nullcontext():
-            yield
+    def arithmetic(self) -> AbstractContextManager:
+        return nullcontext()  # a process has one setting, which the backend has made
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return self.runtime.to_device(array, self.device)

@@ -72,6 +72,14 @@ class Updates(Case):
 
 
 @dataclass(frozen=True)
+class Scaling(Case):
+    """The loss scaler, from two steps before its scale would grow."""
+
+    scale: float
+    extremes: tuple[float, ...]  # one value of each step's gradients
+
+
+@dataclass(frozen=True)
 class Prediction(Case):
     """A backend's predictor, from uint8 pictures to probabilities."""
 

@@ -9,10 +9,21 @@ import numpy as np
 from parity.clearance import NUDGE, Planner
 from parity.draws import draw_input, draw_weights, generator
 from parity.observations import Observations
-from parity.rows import SMOOTH, Build, Case, Function, Input, Module, Prediction, Steps, Updates
+from parity.rows import (
+    SMOOTH,
+    Build,
+    Case,
+    Function,
+    Input,
+    Module,
+    Prediction,
+    Scaling,
+    Steps,
+    Updates,
+)
 from parity.side import Call, Results, Side
 from parity.trace import tracing
-from ugpl.backend import INPUTS, NETWORKS, Batch, Weights
+from ugpl.backend import INPUTS, NETWORKS, STEADY_STEPS, Batch, Weights
 from ugpl.training.schedule import rate_factor, total_steps
 
 PROBE = generator("probe").normal(0, 1, 2**16).astype(np.float32)
@@ -29,6 +40,8 @@ def observe(case: Case, side: Side, planner: Planner) -> Observations:
                 run.call(case)
             case Updates():
                 run.updates(case)
+            case Scaling():
+                run.scaling(case)
             case Prediction():
                 run.prediction(case)
             case Steps():
@@ -99,6 +112,21 @@ class Run:
             self.seen.add_state(step, runtime.read(optimizer.state))
             self.seen.add_changes(step, "update", before, runtime.read(live))
 
+    def scaling(self, case: Scaling) -> None:
+        side, runtime = self.side, self.runtime
+        scaler = side.find(case.subject)(True, 1, side.device)
+        start = {"scale": case.scale, "steady": STEADY_STEPS - 2, "skipped": 0}
+        runtime.write(scaler.state, {name: np.array(x, np.float32) for name, x in start.items()})
+        settle = runtime.compile_graph(scaler.settle, side.compiled)
+        for step, extreme in enumerate(case.extremes, 1):
+            gradients = [draw_input(Input("normal", (n, 3)), case.name, step, n) for n in (2, 5)]
+            gradients[step % 2][1, 1] = extreme
+            settled, finite = settle(side.update_arguments(gradients, 0)[0])
+            seen = runtime.read(scaler.state | {"taken": finite})
+            if seen["taken"]:
+                seen |= {f"gradient {i + 1}": runtime.to_numpy(x) for i, x in enumerate(settled)}
+            self.seen.add(step, "output", ((name, x.astype(float)) for name, x in seen.items()))
+
     def prediction(self, case: Prediction) -> None:
         backend, architecture, method = (
             self.side.backend,
@@ -167,7 +195,7 @@ class Run:
             trainer.step(kind, batch(draw), rates)
         after = self.runtime.read(live)
         self.seen.add_changes(step, "statistics", before, after)
-        losses = trainer.read_metrics().items()
+        losses = trainer.read_metrics()[0].items()
         self.seen.add(step, "loss", ((name, np.array(loss)) for name, loss in losses))
         for name, state in trainer.optimizer_state().items():
             self.seen.add_state(step, state, f"{name}.")
@@ -176,7 +204,7 @@ class Run:
     def _loaded(self, build: Build, training: bool) -> Any:
         network = self.side.build(build)
         shapes = {name: tuple(x.shape) for name, x in self.runtime.tensors(network).items()}
-        self.runtime.prepare(network, draw_weights(shapes), self.side.device, training)
+        self.side.backend.prepare(network, draw_weights(shapes), training)
         return network
 
     def _live(self, networks: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from parity.rows import Build
 from ugpl import api
 from ugpl.backend import Weights
-from ugpl.errors import UgplError
+from weights_convert.formats import TITLES
 
 # Half the gap between 1 and the next number. Below fp32, only convolutions are lowered.
 ROUNDING = {"fp32": 2.0**-24, "tf32": 2.0**-11, "fp16": 2.0**-11, "bf16": 2.0**-8}
@@ -58,11 +59,15 @@ class Side(ABC):
 
     @property
     def backend(self) -> Any:
-        return self.find("backend.Backend")(self.device.lower(), self.compiled)
+        precision = "fp32" if self.precision == "fp64" else self.precision
+        return self.find("backend.Backend")(self.device.lower(), self.compiled, precision)
 
-    @abstractmethod
     def describe(self) -> dict[str, str]:
         """The framework's version and the device's name, for the report."""
+        return {
+            "framework": f"{TITLES[self.framework]} {version(self.framework)}",
+            "device": f"{self.device} ({self.backend.chip.name})",
+        }
 
     @abstractmethod
     def arithmetic(self) -> AbstractContextManager:
@@ -89,10 +94,8 @@ class Side(ABC):
 
 
 def open_side(framework: str, device: str, precision: str = "fp32") -> Side:
-    """An absent framework or device is an error."""
-    device = api.open_backend(framework, device).device
-    if precision == "tf32" and device.lower() == "cpu":
-        raise UgplError("A CPU has no tf32. Choose another precision, or an accelerator.")
+    """An absent framework, device or precision is an error."""
+    device = api.open_backend(framework, device, precision).device
     package = api.MIRRORS[framework]
     adapter = importlib.import_module(f"parity.{framework}_side").Adapter
     return adapter(framework, package, device, precision)

@@ -6,6 +6,8 @@ from pathlib import Path
 # These compute nothing of their own. Every case goes through them, or tests/ does.
 PLUMBING = {
     "runtime",
+    "devices",
+    "ranks",
     "backend.build",
     "backend.Backend",
     "backend.Trainer",

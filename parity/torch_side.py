@@ -1,10 +1,8 @@
 """What the harness needs of PyTorch beyond the mirror itself."""
 
-import platform
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import torch
@@ -12,37 +10,18 @@ from torch import Tensor, nn
 
 from parity.side import Call, Results, Side
 
-HALVES = {"fp16": torch.float16, "bf16": torch.bfloat16}
-
-
-def _lowered(dtype: torch.dtype) -> type:
-    class Convolution(nn.Conv2d):
-        def forward(self, x: Tensor) -> Tensor:
-            y = self._conv_forward(x.to(dtype), self.weight.to(dtype), None).float()
-            return y if self.bias is None else y + self.bias[:, None, None]
-
-    return Convolution
-
 
 class Adapter(Side):
-    def describe(self) -> dict[str, str]:
-        on_cpu = self.device == "cpu"
-        chip = platform.machine() if on_cpu else torch.cuda.get_device_name(self.device)
-        return {"framework": f"PyTorch {torch.__version__}", "device": f"{self.device} ({chip})"}
-
     @contextmanager
     def arithmetic(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            stack.callback(torch.set_default_dtype, torch.get_default_dtype())
-            torch.set_default_dtype(torch.float64 if self.precision == "fp64" else torch.float32)
-            cudnn = torch.backends.cudnn  # which lowers float32 to TF32 unless told not to
-            stack.callback(setattr, cudnn, "allow_tf32", cudnn.allow_tf32)
-            cudnn.allow_tf32 = self.precision == "tf32"
-            if self.precision in HALVES:
-                stack.enter_context(
-                    mock.patch.object(nn, "Conv2d", _lowered(HALVES[self.precision]))
-                )
+        backend, earlier = self.backend, torch.get_default_dtype()
+        # Both sides may be PyTorch's, on one device.
+        self.find("devices.configure")(backend.chip, backend.arithmetic)
+        torch.set_default_dtype(torch.float64 if self.precision == "fp64" else torch.float32)
+        try:
             yield
+        finally:
+            torch.set_default_dtype(earlier)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         tensor = self.runtime.to_device(array, self.device)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support import QUICK, run
+from tests.support import run, train_command
 from ugpl import api
 from ugpl.data import generated
 
@@ -37,5 +37,5 @@ def clips(tmp_path_factory):
 def trained(clips, tmp_path_factory):
     """A finished run of a few steps on `clips`, which no test may change."""
     out = tmp_path_factory.mktemp("trained") / "run"
-    run("train", "--data", clips, "--stills", clips / "stills", "--every", 3, "--out", out, *QUICK)
+    run(*train_command(clips, out))
     return out

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 from pathlib import Path
 
 import av
@@ -12,6 +13,7 @@ from ugpl.cli import main
 from ugpl.data.checks import checked
 from ugpl.data.findings import strictly
 from ugpl.data.layouts import find_dataset
+from ugpl.training.metrics import read_rows
 
 ROOT = Path(__file__).parents[1]
 SHORT = ["--pretrain.steps", "2", "--labeler.steps", "3", "--saliency.steps", "3"]
@@ -41,6 +43,19 @@ def refused(*arguments):
     return message
 
 
+def train_command(data, out, *more):
+    places = ("--data", data, "--stills", data / "stills", "--out", out)
+    return ("train", *places, "--every", 3, *QUICK, *more)
+
+
+def results(folder):
+    return {k: x for k, x in contents(folder).items() if re.search(r"safetensors$|/.*png$", k)}
+
+
+def rows(folder):
+    return read_rows(folder / "metrics.jsonl")
+
+
 def contents(folder):
     return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
@@ -58,8 +73,8 @@ def load(path, mode=None):
 
 
 def disc(width=64, height=48, x=24, y=20, radius=12):
-    rows, columns = np.mgrid[:height, :width]
-    return np.where(np.hypot(rows - y, columns - x) < radius, 255, 0).astype(np.uint8)
+    down, across = np.mgrid[:height, :width]
+    return np.where(np.hypot(down - y, across - x) < radius, 255, 0).astype(np.uint8)
 
 
 def noise(width=64, height=48, seed=0):

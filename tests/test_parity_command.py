@@ -39,7 +39,7 @@ def test_a_host_without_pytorch_finds_a_fault_by_the_recording(tmp_path):
 
 
 def test_float16_passes_its_own_limits_and_part_of_a_run_is_no_pass(tmp_path):
-    cases = "test_case and (Generator or convolution) and eager and not full"
+    cases = "test_case and (Generator or Convolution) and eager and not full"
     done = parity(tmp_path, "--port-precision", "FP16", "-k", cases)
     assert done.returncode == 0, done.stdout
     report = json.loads((tmp_path / "report.json").read_bytes())

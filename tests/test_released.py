@@ -100,7 +100,7 @@ def test_four_steps_in_float64(reference, seeded, float64, stage):
             name = SEEDED_AS.get(field, field).removesuffix("_mask").replace("_", " ")
             batch[field] = draw(f"{name} {number}")
         trainer.step(step["kind"], batch, rates)
-        losses = trainer.read_metrics()
+        (losses,) = trainer.read_metrics()
         assert losses["loss"] == pytest.approx(step["loss"], rel=1e-6)
         if "discriminator_loss" in step:
             assert losses["discriminator"] == pytest.approx(step["discriminator_loss"], rel=1e-6)

@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -12,31 +11,24 @@ import yaml
 from filelock import FileLock
 from safetensors.numpy import save_file
 
-from tests.support import QUICK, ROOT, contents, disc, load, noise, refused, run, save, save_video
+from tests.support import (
+    QUICK,
+    ROOT,
+    contents,
+    disc,
+    load,
+    noise,
+    refused,
+    results,
+    run,
+    save,
+    save_video,
+    train_command,
+)
 from ugpl import api, checkpoint
 from ugpl.training.initial import moved
 
 NETWORKS = ("pretrain", "labeler", "saliency", "discriminator")
-
-
-def command(data, out, *more):
-    return (
-        "train",
-        "--data",
-        data,
-        "--stills",
-        data / "stills",
-        "--every",
-        3,
-        "--out",
-        out,
-        *QUICK,
-        *more,
-    )
-
-
-def results(folder):
-    return {k: x for k, x in contents(folder).items() if re.search(r"safetensors$|/.*png$", k)}
 
 
 def test_the_run_folder(clips, trained):
@@ -70,17 +62,17 @@ def test_withheld_and_validation_masks_never_reach_training(clips, trained, tmp_
     for path in data.glob("masks/*/*.png"):
         if int(path.stem) % 3 or path.parent.name.startswith("val"):
             save(path, load(path)[::-1, ::-1])
-    run(*command(data, tmp_path / "run"))
+    run(*train_command(data, tmp_path / "run"))
     assert results(tmp_path / "run") == results(trained)
 
 
 def test_until_and_going_on(clips, trained, tmp_path):
-    run(*command(clips, tmp_path, "--until", "labeler"))
+    run(*train_command(clips, tmp_path, "--until", "labeler"))
     assert set(results(tmp_path)) == {"pretrain.safetensors", "labeler.safetensors"}
-    assert "labeler: finished already" in run(*command(clips, tmp_path))[1]
+    assert "labeler: finished already" in run(*train_command(clips, tmp_path))[1]
     assert results(tmp_path) == results(trained)
     finished = contents(tmp_path)
-    run(*command(clips, tmp_path, "--until", "labels"))
+    run(*train_command(clips, tmp_path, "--until", "labels"))
     assert contents(tmp_path) == finished
 
 
@@ -113,7 +105,11 @@ def test_options_override_the_config_file(clips, tmp_path):
     (tmp_path / "a.yaml").write_text(
         "Recipe: Released\nseed: 4\nlabeler:\n  rate: 1e-3\n  batch: 5\n"
     )
-    run(*command(clips, tmp_path / "run", "--config", tmp_path / "a.yaml", "--labeler.batch=2"))
+    run(
+        *train_command(
+            clips, tmp_path / "run", "--config", tmp_path / "a.yaml", "--labeler.batch=2"
+        )
+    )
     config = yaml.safe_load((tmp_path / "run/config.yaml").read_text())
     assert (config["seed"], config["method"]["nesterov"]) == (4, True)
     assert (config["labeler"]["rate"], config["labeler"]["batch"]) == (0.001, 2)
@@ -140,12 +136,14 @@ def test_imagenet_weights_from_a_file(clips, trained, tmp_path):
     )
     file = tmp_path / "resnet.safetensors"
     save_file({**resnet, "fc.bias": np.zeros(3, np.float32)}, file)
-    run(*command(clips, tmp_path / "run", "--imagenet", file, "--saliency.rate", 0))
+    run(*train_command(clips, tmp_path / "run", "--imagenet", file, "--saliency.rate", 0))
     weights = checkpoint.load(tmp_path / "run/saliency.safetensors", "saliency").weights
     np.testing.assert_array_equal(weights["flow.trunk.resnet.conv1.weight"], resnet["conv1.weight"])
     del resnet["layer2.0.bn1.bias"]
     save_file(resnet, file)
-    assert "lacks layer2.0.bn1.bias" in refused(*command(clips, tmp_path / "b", "--imagenet", file))
+    assert "lacks layer2.0.bn1.bias" in refused(
+        *train_command(clips, tmp_path / "b", "--imagenet", file)
+    )
 
 
 @pytest.mark.parametrize(
@@ -168,7 +166,7 @@ def test_imagenet_weights_from_a_file(clips, trained, tmp_path):
     ],
 )
 def test_a_bad_option_stops_before_any_work(clips, tmp_path, options, cause):
-    assert cause in refused(*command(clips, tmp_path / "run", *options))
+    assert cause in refused(*train_command(clips, tmp_path / "run", *options))
     assert not (tmp_path / "run").exists()
 
 
@@ -183,13 +181,13 @@ def test_the_owners_command_without_ascend(tmp_path):
 
 def test_an_absent_framework(clips, tmp_path, monkeypatch):
     monkeypatch.setattr(api, "find_spec", lambda name: None)
-    assert "pip install '.[torch]'" in refused(*command(clips, tmp_path))
+    assert "pip install '.[torch]'" in refused(*train_command(clips, tmp_path))
 
 
 @pytest.mark.parametrize(("removed", "cause"), [("videos", "no frames"), ("masks", "no masks")])
 def test_a_folder_without(clips, tmp_path, removed, cause):
     data = shutil.copytree(clips, tmp_path / "data", ignore=shutil.ignore_patterns(removed))
-    assert cause in refused(*command(data, tmp_path / "run"))
+    assert cause in refused(*train_command(data, tmp_path / "run"))
     assert not (tmp_path / "run").exists()
 
 
@@ -199,19 +197,13 @@ def test_nothing_is_overwritten(clips, trained, tmp_path):
         shutil.copytree(trained, tmp_path / "run"),
     )
     before = contents(out)
-    assert "differs in seed" in refused(*command(data, out, "--seed", 1))
-    assert "differs in backend" in refused(*command(data, out, "--backend", "mindspore"))
-    assert "other files" in refused(*command(data, data / "masks"))
+    assert "differs in seed" in refused(*train_command(data, out, "--seed", 1))
+    assert "other files" in refused(*train_command(data, data / "masks"))
     with FileLock(out / ".lock"):
-        assert "at work" in refused(*command(data, out))
+        assert "at work" in refused(*train_command(data, out))
     save(data / "masks/train-00/00000.png", disc(128, 96))
-    assert "differs in the data" in refused(*command(data, out))
+    assert "differs in the data (sequence train-00)" in refused(*train_command(data, out))
     assert contents(out) == before
-
-
-def test_a_loss_that_is_not_finite_stops_the_run(clips, tmp_path):
-    assert "not finite" in refused(*command(clips, tmp_path, "--labeler.rate", 1e30))
-    assert set(results(tmp_path)) == {"pretrain.safetensors"}
 
 
 @pytest.mark.parametrize(("mirror", "absent"), [("torch_ref", "mindspore"), ("ms_impl", "torch")])

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from torch_ref.layers import convolution
+from torch_ref.layers import Convolution
 from ugpl.config import Method
 
 
@@ -23,7 +23,7 @@ class CFGMM(nn.Module):
         super().__init__()
         self.mask_keys = method.masked == "keys"
         self.project = nn.Linear(width, width, bias=False)  # the transpose of Eq. 1's W
-        self.gate = convolution(width, 1, 1) if method.gate else None
+        self.gate = Convolution(width, 1, 1) if method.gate else None
 
     def forward(self, reference: Tensor, mask: Tensor, frame: Tensor) -> Tensor:
         """The reference's features, warped to the frame. The mask is at the input's size."""

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from torch_ref.layers import convolution, leaky_relu, resize
+from torch_ref.layers import Convolution, leaky_relu, resize
 from ugpl.config import Architecture
 
 
@@ -10,11 +10,11 @@ class Discriminator(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         width = architecture.discriminator
-        self.conv1 = convolution(1, width, 3, stride=2, bias=True)
-        self.conv2 = convolution(width, 2 * width, 3, stride=2, bias=True)
-        self.conv3 = convolution(2 * width, 4 * width, 3, stride=2, bias=True)
-        self.conv4 = convolution(4 * width, 8 * width, 3, stride=2, bias=True)
-        self.classifier = convolution(8 * width, 1, 3, stride=2, bias=True)
+        self.conv1 = Convolution(1, width, 3, stride=2, bias=True)
+        self.conv2 = Convolution(width, 2 * width, 3, stride=2, bias=True)
+        self.conv3 = Convolution(2 * width, 4 * width, 3, stride=2, bias=True)
+        self.conv4 = Convolution(4 * width, 8 * width, 3, stride=2, bias=True)
+        self.classifier = Convolution(8 * width, 1, 3, stride=2, bias=True)
 
     def forward(self, probability: Tensor) -> Tensor:
         """Logits, at the input's size."""

@@ -7,11 +7,27 @@ from torch.nn import functional
 from ugpl.backend import IMAGENET_DEVIATION, IMAGENET_MEAN
 
 
-def convolution(
-    inputs: int, outputs: int, kernel: int, stride: int = 1, dilation: int = 1, bias: bool = False
-) -> nn.Conv2d:
-    padding = dilation * (kernel // 2)
-    return nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, bias=bias)
+class Convolution(nn.Conv2d):
+    """The one layer that may run in 16 bits. Its weights, input and output are float32."""
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int,
+        stride: int = 1,
+        dilation: int = 1,
+        bias: bool = False,
+    ) -> None:
+        padding = dilation * (kernel // 2)
+        super().__init__(inputs, outputs, kernel, stride, padding, dilation, bias=bias)
+        self.lowered: torch.dtype | None = None
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.lowered is None:
+            return self._conv_forward(x, self.weight, self.bias)
+        y = self._conv_forward(x.to(self.lowered), self.weight.to(self.lowered), None).float()
+        return y if self.bias is None else y + self.bias[:, None, None]
 
 
 def batch_norm(channels: int) -> nn.BatchNorm2d:
@@ -60,7 +76,7 @@ class Block(nn.Module):
         self, inputs: int, outputs: int, kernel: int, dilation: int = 1, relu: bool = True
     ) -> None:
         super().__init__()
-        self.conv = convolution(inputs, outputs, kernel, dilation=dilation)
+        self.conv = Convolution(inputs, outputs, kernel, dilation=dilation)
         self.bn = batch_norm(outputs)
         self.relu = nn.ReLU() if relu else nn.Identity()
 
@@ -75,7 +91,7 @@ class Head(nn.Module):
         super().__init__()
         pairs = zip((inputs, *widths[:-1]), widths, strict=True)
         self.blocks = nn.Sequential(*[Block(before, after, 3) for before, after in pairs])
-        self.logit = convolution(widths[-1], 1, 1, bias=True)
+        self.logit = Convolution(widths[-1], 1, 1, bias=True)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.logit(self.blocks(x))

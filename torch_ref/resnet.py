@@ -2,22 +2,22 @@
 
 from torch import Tensor, nn
 
-from torch_ref.layers import MaxPool, batch_norm, convolution
+from torch_ref.layers import Convolution, MaxPool, batch_norm
 from ugpl.config import Architecture
 
 
 def shortcut(inputs: int, outputs: int, stride: int) -> nn.Module:
     if inputs == outputs and stride == 1:
         return nn.Identity()
-    return nn.Sequential(convolution(inputs, outputs, 1, stride), batch_norm(outputs))
+    return nn.Sequential(Convolution(inputs, outputs, 1, stride), batch_norm(outputs))
 
 
 class BasicBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int, dilation: int) -> None:
         super().__init__()
-        self.conv1 = convolution(inputs, outputs, 3, stride, dilation)
+        self.conv1 = Convolution(inputs, outputs, 3, stride, dilation)
         self.bn1 = batch_norm(outputs)
-        self.conv2 = convolution(outputs, outputs, 3, 1, dilation)
+        self.conv2 = Convolution(outputs, outputs, 3, 1, dilation)
         self.bn2 = batch_norm(outputs)
         self.downsample = shortcut(inputs, outputs, stride)
         self.relu = nn.ReLU()
@@ -31,11 +31,11 @@ class Bottleneck(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int, dilation: int) -> None:
         super().__init__()
         inner = outputs // 4
-        self.conv1 = convolution(inputs, inner, 1)
+        self.conv1 = Convolution(inputs, inner, 1)
         self.bn1 = batch_norm(inner)
-        self.conv2 = convolution(inner, inner, 3, stride, dilation)
+        self.conv2 = Convolution(inner, inner, 3, stride, dilation)
         self.bn2 = batch_norm(inner)
-        self.conv3 = convolution(inner, outputs, 1)
+        self.conv3 = Convolution(inner, outputs, 1)
         self.bn3 = batch_norm(outputs)
         self.downsample = shortcut(inputs, outputs, stride)
         self.relu = nn.ReLU()
@@ -61,7 +61,7 @@ class ResNet(nn.Module):
         stem, channels = architecture.stem, architecture.channels
         bottleneck = architecture.bottleneck
         dilations = [(1,) * depth for depth in architecture.depths] + [architecture.dilations]
-        self.conv1 = convolution(3, stem, 7, stride=2)
+        self.conv1 = Convolution(3, stem, 7, stride=2)
         self.bn1 = batch_norm(stem)
         self.relu = nn.ReLU()
         self.pool = MaxPool()

@@ -1,39 +1,20 @@
-"""The framework's devices, tensors and gradients, as the rest of this mirror needs them."""
+"""The framework's tensors and graphs, as the rest of this mirror needs them."""
 
 import gc
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from torch_ref.layers import Convolution
 from ugpl.backend import Weights
 from ugpl.checkpoint import require_shapes
-from ugpl.errors import UgplError
 
 Losses = tuple[Tensor, ...]
 
 COMPILED = False  # by default: the reference stays eager
-
-
-def select_device(device: str | None) -> str:
-    """Check the device, which is in lower case. Without one, take the best that is present."""
-    if device is None:
-        return "cuda" if torch.cuda.is_available() else "cpu"
-    kind, _, index = device.replace("gpu", "cuda").partition(":")
-    if device == "cpu":
-        return device
-    if kind != "cuda" or not (index == "" or index.isdecimal()):
-        raise UgplError(
-            f"PyTorch runs on cpu, cuda or cuda:N, not on {device}. "
-            "For Ascend, use --backend mindspore."
-        )
-    if int(index or 0) >= torch.cuda.device_count():
-        raise UgplError(
-            f"PyTorch {torch.__version__} finds no device {device}. "
-            "Install a CUDA build of PyTorch and NVIDIA's driver, or use --device cpu."
-        )
-    return device.replace("gpu", "cuda")
+HALVES = {"fp16": torch.float16, "bf16": torch.bfloat16}
 
 
 def release_memory() -> None:
@@ -65,24 +46,15 @@ def write(live: Mapping[str, Tensor], values: Weights) -> None:
         tensor.copy_(torch.tensor(values[name]))
 
 
-def prepare(network: nn.Module, weights: Weights, device: str, training: bool) -> None:
+def prepare(
+    network: nn.Module, weights: Weights, device: str, training: bool, precision: str = "fp32"
+) -> None:
     """Load the weights, and fix the device and the mode before the first call."""
     write(tensors(network), weights)
     network.to(device).train(training)
-
-
-def with_gradients(
-    objective: Callable[..., Losses], weights: Sequence[Tensor]
-) -> Callable[..., tuple[Losses, Sequence[Tensor]]]:
-    """A function that gives the objective's results, and the gradients of the first of them."""
-
-    def run(*inputs: Tensor) -> tuple[Losses, Sequence[Tensor]]:
-        results = objective(*inputs)
-        # An unused parameter gets zeros, as in MindSpore, so momentum and decay still move it.
-        gradients = torch.autograd.grad(results[0], weights, materialize_grads=True)
-        return tuple(result.detach() for result in results), gradients
-
-    return run
+    for layer in network.modules():
+        if isinstance(layer, Convolution):
+            layer.lowered = HALVES.get(precision)
 
 
 def compile_graph(function: Callable, compiled: bool) -> Callable:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from torch_ref.encoder import Trunk
-from torch_ref.layers import Block, Head, convolution, global_mean, resize
+from torch_ref.layers import Block, Convolution, Head, global_mean, resize
 from ugpl.config import Architecture
 
 
@@ -31,10 +31,10 @@ class Recalibration(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
         self.reduce = Block(inputs, width, 1)
-        self.channel = convolution(width, width, 1, bias=True)
+        self.channel = Convolution(width, width, 1, bias=True)
         self.relu = nn.ReLU()
-        self.own = convolution(width, 1, 1, bias=True)
-        self.common = convolution(width, 1, 1, bias=True)
+        self.own = Convolution(width, 1, 1, bias=True)
+        self.common = Convolution(width, 1, 1, bias=True)
 
     def channel_gate(self, x: Tensor) -> Tensor:
         return torch.sigmoid(self.relu(self.channel(global_mean(x))))

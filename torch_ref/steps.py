@@ -8,17 +8,19 @@ from torch_ref.discriminator import Discriminator
 from torch_ref.labeler import Labeler
 from torch_ref.layers import normalize, unit_range
 from torch_ref.optimizers import SGD, Adam, Optimizer
-from torch_ref.runtime import Losses, with_gradients
+from torch_ref.runtime import Losses
 from torch_ref.saliency import Generator, Stream
+from torch_ref.scaler import Scaler
 from ugpl.config import Method
 
 
 class PretrainSteps:
-    def __init__(self, stream: Stream, method: Method) -> None:
+    def __init__(self, stream: Stream, method: Method, scaler: Scaler) -> None:
         self.stream = stream
+        self.scaler = scaler
         self.sgd = SGD(stream, method)
         self.optimizers: tuple[Optimizer, ...] = (self.sgd,)
-        self.still_gradients = with_gradients(self.still_loss, self.sgd.weights)
+        self.still_gradients = scaler.with_gradients(self.still_loss, self.sgd.weights)
 
     def still_loss(self, still: Tensor, mask: Tensor) -> Losses:
         logits = self.stream(normalize(still))
@@ -26,18 +28,21 @@ class PretrainSteps:
 
     def still(self, still: Tensor, mask: Tensor, rate: float) -> Losses:
         results, gradients = self.still_gradients(still, mask)
-        self.sgd.update(gradients, rate)
+        gradients, finite = self.scaler.settle(gradients)
+        if finite:
+            self.sgd.update(gradients, rate)
         return results
 
 
 class LabelerSteps:
-    def __init__(self, labeler: Labeler, method: Method) -> None:
+    def __init__(self, labeler: Labeler, method: Method, scaler: Scaler) -> None:
         self.labeler = labeler
         self.method = method
+        self.scaler = scaler
         self.sgd = SGD(labeler, method)
         self.optimizers: tuple[Optimizer, ...] = (self.sgd,)
-        self.video_gradients = with_gradients(self.video_loss, self.sgd.weights)
-        self.still_gradients = with_gradients(self.still_loss, self.sgd.weights)
+        self.video_gradients = scaler.with_gradients(self.video_loss, self.sgd.weights)
+        self.still_gradients = scaler.with_gradients(self.still_loss, self.sgd.weights)
 
     def video_loss(
         self, reference: Tensor, reference_mask: Tensor, frame: Tensor, mask: Tensor
@@ -56,28 +61,37 @@ class LabelerSteps:
         self, reference: Tensor, reference_mask: Tensor, frame: Tensor, mask: Tensor, rate: float
     ) -> Losses:
         results, gradients = self.video_gradients(reference, reference_mask, frame, mask)
-        self.sgd.update(gradients, rate)
+        gradients, finite = self.scaler.settle(gradients)
+        if finite:
+            self.sgd.update(gradients, rate)
         return results
 
     def still(self, still: Tensor, mask: Tensor, rate: float) -> Losses:
         results, gradients = self.still_gradients(still, mask)
-        self.sgd.update(gradients, rate)
+        gradients, finite = self.scaler.settle(gradients)
+        if finite:
+            self.sgd.update(gradients, rate)
         return results
 
 
 class SaliencySteps:
     """NS-GAN. Both networks' gradients are taken before either is updated."""
 
-    def __init__(self, generator: Generator, discriminator: Discriminator, method: Method) -> None:
+    def __init__(
+        self, generator: Generator, discriminator: Discriminator, method: Method, scaler: Scaler
+    ) -> None:
         self.generator = generator
         self.discriminator = discriminator
         self.method = method
+        self.scaler = scaler
         self.sgd = SGD(generator, method)
         self.adam = Adam(discriminator)
         self.optimizers: tuple[Optimizer, ...] = (self.sgd, self.adam)
-        self.generator_gradients = with_gradients(self.generator_loss, self.sgd.weights)
-        self.discriminator_gradients = with_gradients(self.discriminator_loss, self.adam.weights)
-        self.still_gradients = with_gradients(self.still_loss, self.sgd.weights)
+        self.generator_gradients = scaler.with_gradients(self.generator_loss, self.sgd.weights)
+        self.discriminator_gradients = scaler.with_gradients(
+            self.discriminator_loss, self.adam.weights
+        )
+        self.still_gradients = scaler.with_gradients(self.still_loss, self.sgd.weights)
 
     def generator_loss(
         self,
@@ -126,8 +140,10 @@ class SaliencySteps:
             frame, flow, mask, unlabelled, unlabelled_flow, label
         )
         critique, discriminator_gradients = self.discriminator_gradients(results[4], mask)
-        self.sgd.update(gradients, rate)
-        self.adam.update(discriminator_gradients, discriminator_rate)
+        both, finite = self.scaler.settle(gradients + discriminator_gradients)
+        if finite:
+            self.sgd.update(both[: len(gradients)], rate)
+            self.adam.update(both[len(gradients) :], discriminator_rate)
         return results[:4] + critique
 
     def still(
@@ -140,6 +156,8 @@ class SaliencySteps:
         discriminator_rate: float,
     ) -> Losses:
         results, gradients = self.still_gradients(still, mask, second, second_mask)
-        self.sgd.update(gradients, rate)
-        self.adam.update([torch.zeros_like(x) for x in self.adam.weights], discriminator_rate)
+        gradients, finite = self.scaler.settle(gradients)
+        if finite:
+            self.sgd.update(gradients, rate)
+            self.adam.update([torch.zeros_like(x) for x in self.adam.weights], discriminator_rate)
         return results

@@ -13,7 +13,7 @@ import numpy as np
 from ugpl.backend import Backend, Weights
 from ugpl.checkpoint import NETWORK_NAMES, Checkpoint, require_shapes
 from ugpl.config import Config
-from ugpl.console import say
+from ugpl.console import mute, say
 from ugpl.data import generated, layouts
 from ugpl.data.checks import checked
 from ugpl.data.clips import Clip, distinct
@@ -28,6 +28,7 @@ from ugpl.inference.labelling import write_labels
 from ugpl.inference.maps import require_free, write_maps
 from ugpl.inference.prediction import with_suitable_flow, write_predictions
 from ugpl.inference.views import Views
+from ugpl.team import LAUNCHERS, launched_for
 from ugpl.training.material import gather, gather_for_labels
 from ugpl.training.run_folder import RunFolder
 from ugpl.training.stages import run_stages
@@ -41,7 +42,9 @@ EXPORTERS = {".onnx": "torch", ".mindir": "mindspore"}
 NO_VIEWS = Views()
 
 
-def open_backend(name: str | None = None, device: str | None = None) -> Backend:
+def open_backend(
+    name: str | None = None, device: str | None = None, precision: str | None = None
+) -> Backend:
     """By default the installed framework that suits the device, on its best device."""
     name, device = name and name.lower(), device and device.lower()
     if name and name not in MIRRORS:
@@ -55,20 +58,39 @@ def open_backend(name: str | None = None, device: str | None = None) -> Backend:
             f"{' or '.join(candidates)} is not installed. "
             f"In ugpl's source folder, run: pip install '.[{candidates[0]}]'"
         )
-    return importlib.import_module(f"{MIRRORS[installed[0]]}.backend").Backend(device)
+    mirror = importlib.import_module(f"{MIRRORS[installed[0]]}.backend")
+    return mirror.Backend(device, precision=precision and precision.lower())
+
+
+def open_rank(name: str | None, device: str | None, precision: str | None) -> Backend:
+    """A backend that, under a launcher, has joined the job's other processes."""
+    if not (launched := launched_for()):
+        return open_backend(name, device, precision)
+    if name and (launcher := LAUNCHERS.get(name.lower())) and launcher != LAUNCHERS[launched]:
+        raise UgplError(f"{LAUNCHERS[launched]} cannot start the {name} backend. Use {launcher}.")
+    if device and ":" in device:
+        raise UgplError(
+            f"Under {LAUNCHERS[launched]} each rank takes its own device. Drop the number from "
+            "--device, and choose with CUDA_VISIBLE_DEVICES or ASCEND_RT_VISIBLE_DEVICES."
+        )
+    backend = open_backend(name or launched, device, precision)
+    backend.join()
+    mute(not backend.team.leads)
+    return backend
 
 
 def train(
     config: Config, out: Path, backend: Backend, until: str = "saliency"
 ) -> dict[str, Scores]:
     """Run the stages up to and including `until`. Without data, train on generated clips."""
-    run = RunFolder(out, "train", config, backend.name)
+    run = RunFolder(out, "train", config)
     run.require_ours()
     if until == "pretrain" and config.data and not config.stills:
         raise UgplError("There is nothing to pre-train on. Give --stills, or a later --until.")
     if config.labels and until == "labeler":
         raise UgplError("With --labels no labeler is trained. Choose another --until.")
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as temporary:
+        scratch = f"{temporary}/generated"  # which names the dataset in the scores
         if not config.data:
             say(f"No --data was given: training {config.model} on generated clips.")
             generated.generate(Path(scratch))
@@ -79,8 +101,8 @@ def train(
             say("The full model's schedule takes days on a CPU. --model small is made for one.")
         material = gather(config)
         starts = _starting_weights(config, backend)
-        with run.claim(material.digest(config)):
-            if not run.config.data and not (out / "data").exists():
+        with run.claim(material.digest(config), backend.team):
+            if backend.team.leads and not run.config.data and not (out / "data").exists():
                 with replacing(out / "data") as copy:
                     shutil.copytree(scratch, copy)
             return run_stages(backend, run, material, starts, until)
@@ -90,15 +112,16 @@ def train_and_label(
     config: Config, out: Path, backend: Backend, split: str = "train", views: Views = NO_VIEWS
 ) -> Scores | None:
     """Train a labeler on a dataset's own masks, then label it. `config.every` withholds some."""
-    run = RunFolder(out, "label", config, backend.name)
+    run = RunFolder(out, "label", config)
     run.require_ours()
     material = gather_for_labels(Path(config.data[0]), split)
     starts = _starting_weights(config, backend)
-    with run.claim(material.digest(config)):
+    with run.claim(material.digest(config), backend.team):
         say(f"No --weights were given: training a {config.model} labeler on these masks first.")
         scores = run_stages(backend, run, material, starts, until="labels")
-        views.write(material.train, out)
-        shutil.rmtree(run.cache, ignore_errors=True)
+        views.write(backend.team.share(material.train), out)
+        if backend.team.leads:
+            shutil.rmtree(run.cache, ignore_errors=True)
     return scores.get("labels")
 
 
@@ -115,9 +138,10 @@ def label(
     labeler = read_checkpoint(weights, backend.shapes).require(("labeler",), weights)
     clips = gather_for_labels(data, split).train
     require_free(out, clips)
+    backend.team.wait()  # until every rank has found the folder free
     write_labels(backend, labeler, [clip.thinned(every) for clip in clips], out)
-    views.write(clips, out)
-    withheld = scored_masks(clips, every) if every > 1 else []
+    views.write(backend.team.share(clips), out)
+    withheld = scored_masks(clips, every) if every > 1 and backend.team.leads else []
     return score_folder(out, withheld) if withheld else None
 
 
@@ -136,8 +160,9 @@ def predict(
         clips = layouts.find_footage(source, findings).split(split)
         require_free(out, clips)
         clips = with_suitable_flow(clips, network, flow, findings)
+    backend.team.wait()  # until every rank has found the folder free
     write_predictions(backend, network, clips, out)
-    views.write(clips, out)
+    views.write(backend.team.share(clips), out)
 
 
 def frames(source: Path, out: Path, every: int) -> None:
@@ -151,7 +176,7 @@ def frames(source: Path, out: Path, every: int) -> None:
         positions = range(0, clip.length, every)
         return zip(positions, clip.read(positions), strict=True)
 
-    write_maps("frames", clips, out, chosen, every)
+    write_maps("frames", clips, out, chosen, every=every)
 
 
 def check(data: Path, sheet: Path) -> Survey:

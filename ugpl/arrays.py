@@ -27,10 +27,13 @@ from weights_convert.checkpoints import read_checkpoint
 
 
 def load(
-    weights: str | Path, backend: str | None = None, device: str | None = None
+    weights: str | Path,
+    backend: str | None = None,
+    device: str | None = None,
+    precision: str | None = None,
 ) -> "Saliency | Labeler":
     """A saliency network or a labeler, from a checkpoint in any format."""
-    opened, path = api.open_backend(backend, device), Path(weights).expanduser()
+    opened, path = api.open_backend(backend, device, precision), Path(weights).expanduser()
     checkpoint = read_checkpoint(path, opened.shapes).require(("saliency", "labeler"), path)
     return (Saliency if checkpoint.network == "saliency" else Labeler)(opened, checkpoint)
 

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from ugpl.chips import Arithmetic, Chip
 from ugpl.config import Architecture, Config, Method
+from ugpl.team import Team
 
 if TYPE_CHECKING:
     from ugpl.checkpoint import Checkpoint
@@ -35,6 +37,10 @@ NETWORKS = {
     "labeler": ("labeler",),
     "saliency": ("saliency", "discriminator"),
 }
+OPTIMIZER = ".optimizer"  # after a network's name, for its optimiser's state
+
+# The loss scale of float16 halves at an overflow, and doubles after this many steps without one.
+FIRST_SCALE, LARGEST_SCALE, STEADY_STEPS = 2.0**14, 2.0**24, 500
 
 # For each stage and kind of step: the batch's arrays in the order that the step takes them...
 INPUTS = {
@@ -58,8 +64,8 @@ class Trainer(Protocol):
     def step(self, kind: str, batch: Batch, rates: Mapping[str, float]) -> None:
         """Update every network once, on a batch of kind "still" or "video"."""
 
-    def read_metrics(self) -> dict[str, float]:
-        """Each loss's mean over the steps since the last call. This waits for the device."""
+    def read_metrics(self) -> list[dict[str, float]]:
+        """This rank's losses, for each step since the last call. This waits for the device."""
 
     def weights(self) -> dict[str, Weights]:
         """Copies of the parameters and BatchNorm statistics."""
@@ -68,6 +74,11 @@ class Trainer(Protocol):
         """Copies of the optimisers' state, as `<slot>.<parameter>`."""
 
     def load_optimizer_state(self, state: Mapping[str, Weights]) -> None: ...
+
+    def scaler_state(self) -> Weights:
+        """In float16: the loss `scale`, the `steady` steps at it, and the steps `skipped`."""
+
+    def load_scaler_state(self, state: Weights) -> None: ...
 
 
 class LabelPredictor(Protocol):
@@ -96,6 +107,15 @@ class ConfidencePredictor(Protocol):
 class Backend(Protocol):
     name: str
     device: str
+    chip: Chip
+    arithmetic: Arithmetic
+    team: Team
+
+    def join(self) -> None:
+        """Become one rank of the job that this framework's launcher started."""
+
+    def accelerators(self) -> list[str]:
+        """The devices that the framework finds, beside the CPU."""
 
     def shapes(self, network: str, architecture: Architecture, method: Method) -> Shapes: ...
 
@@ -130,10 +150,7 @@ def optimizer_shapes(network: str, shapes: Shapes) -> Shapes:
     return state | {"steps": ()} if network == "discriminator" else state
 
 
-def mean_losses(stage: str, steps: list[list[float]]) -> dict[str, float]:
-    """Name the steps' losses, and average each over the steps that have it."""
-    return {
-        name: float(np.mean(values))
-        for index, name in enumerate(LOSSES[stage])
-        if (values := [step[index] for step in steps if index < len(step)])
-    }
+def in_words(backend: Backend) -> str:
+    chip = f" ({backend.chip.name})" if backend.chip.kind != "cpu" else ""
+    ranks = f", with {backend.team.size} ranks" if backend.team.size > 1 else ""
+    return f"{backend.name} on {backend.device}{chip}, in {backend.arithmetic.precision}{ranks}"

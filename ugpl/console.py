@@ -13,13 +13,27 @@ from ugpl.errors import printable
 
 LOG_SECONDS = 30
 
+_muted = False
+
+
+def mute(muted: bool) -> None:
+    """Of several ranks, one speaks for all."""
+    global _muted
+    _muted = muted
+
 
 def say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+    if not _muted:
+        print(printable(message), file=sys.stderr, flush=True)
+
+
+def show(result: str) -> None:
+    if not _muted:
+        print(printable(result))
 
 
 @contextmanager
-def progress(title: str, total: int) -> Iterator[Callable[..., None]]:
+def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
     """Yields `advance(note="")`. A terminal gets a bar; a log file gets a line now and then."""
     console = Console(stderr=True)
     display = bars.Progress(
@@ -30,11 +44,11 @@ def progress(title: str, total: int) -> Iterator[Callable[..., None]]:
         bars.TimeRemainingColumn(),
         bars.TextColumn("left  {task.fields[note]}", markup=False),
         console=console,
-        disable=not console.is_terminal,
+        disable=_muted or not total or not console.is_terminal,
         refresh_per_second=2,
         redirect_stdout=False,
     )
-    handle = display.add_task(title, total=total, note="")
+    handle = display.add_task(title, total=total, completed=done, note="")
     task = display.tasks[0]
     logged = time.monotonic()
 

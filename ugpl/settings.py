@@ -2,13 +2,14 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from jsonargparse import ArgumentError, ArgumentParser
 
+from ugpl.chips import PRECISIONS
 from ugpl.config import MODELS, PLACE_LISTS, PLACES, RECIPES, Config
 from ugpl.config_file import read_yaml
 from ugpl.data.images import require_pixels
@@ -32,6 +33,8 @@ def make_config(options: Mapping[str, Any], default_model: str) -> Config:
     if unknown := [key for key in options if key not in preset]:
         raise UgplError(f"Unknown option {unknown[0]}. See --help, or a run's config.yaml for all.")
     values = _layered(preset, options) | {"model": model, "recipe": recipe}
+    if values["precision"] is not None:
+        values["precision"] = _choice("precision", values["precision"], PRECISIONS)
     for key in PLACES:
         if key in PLACE_LISTS:
             paths = values[key] if isinstance(values[key], list | tuple) else [values[key]]
@@ -78,7 +81,7 @@ def _absolute(path: object) -> str:
     return str(Path(str(path)).expanduser().absolute())
 
 
-def _choice(option: str, value: object, known: Mapping[str, Any]) -> str:
+def _choice(option: str, value: object, known: Collection[str]) -> str:
     if (name := str(value).lower()) not in known:
         raise UgplError(f"Unknown {option} {value!r}. Choose one of: {', '.join(known)}.")
     return name

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ugpl.backend import Shapes, Weights
+from ugpl.backend import OPTIMIZER, Shapes, Weights
 from ugpl.checkpoint import NETWORK_NAMES, Checkpoint, require_shapes
 from ugpl.config import MODELS, RECIPES
 from ugpl.console import say
@@ -15,7 +15,6 @@ from ugpl.errors import UgplError
 from weights_convert import formats
 from weights_convert.naming import (
     NAMINGS,
-    OPTIMIZER,
     ShapesOf,
     bare,
     is_spare,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ugpl.backend import MINDSPORE_BATCH_NORM, Shapes, Weights, optimizer_shapes
+from ugpl.backend import MINDSPORE_BATCH_NORM, OPTIMIZER, Shapes, Weights, optimizer_shapes
 from ugpl.config import Architecture, Method
 from ugpl.training.initial import moved
 from weights_convert.authors import authors_name
@@ -12,7 +12,6 @@ from weights_convert.authors import authors_name
 ShapesOf = Callable[[str, Architecture, Method], Shapes]
 
 NAMINGS = ("native", "mindspore", "authors")
-OPTIMIZER = ".optimizer"  # after a network's name: its optimiser's state
 
 
 def network_shapes(

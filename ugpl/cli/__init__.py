@@ -1,11 +1,14 @@
 """The `ugpl` command."""
 
 import io
+import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from ugpl.cli.options import parse
-from ugpl.errors import UgplError, printable
+from ugpl.errors import printable
+from ugpl.failures import Stopped, explained
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -13,13 +16,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # names may be in any script
     try:
         options = parse(sys.argv[1:] if arguments is None else arguments)
-        from ugpl.cli import commands  # slow to import, so not before --help has had its turn
-
-        getattr(commands, options.command)(options)
-    except (UgplError, OSError) as error:
-        print(f"ugpl: {printable(str(error))}", file=sys.stderr)
+        # The commands are slow to import, so not before --help has had its turn.
+        module = "doctor" if options.command == "doctor" else "commands"
+        getattr(import_module(f"ugpl.cli.{module}"), options.command)(options)
+    except Exception as error:
+        if not (message := explained(error)):
+            raise
+        print(f"ugpl: {printable(message)}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        print("ugpl: interrupted.", file=sys.stderr)
-        return 130
+    except KeyboardInterrupt as stop:
+        stop = stop if isinstance(stop, Stopped) else Stopped(signal.SIGINT)
+        print(f"ugpl: {stop}", file=sys.stderr)
+        return 128 + stop.number
     return 0

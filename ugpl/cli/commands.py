@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from ugpl import api
-from ugpl.backend import Backend
+from ugpl.backend import Backend, in_words
 from ugpl.config import PLACES
-from ugpl.console import say
+from ugpl.console import say, show
 from ugpl.data import generated
 from ugpl.data.layouts import dataset_name
-from ugpl.errors import UgplError, printable
+from ugpl.errors import UgplError
 from ugpl.evaluation import comparison, tables
 from ugpl.evaluation.report import TITLES
 from ugpl.inference.views import Views
 from ugpl.settings import make_config, read_options
 
-CONFIG_OPTIONS = (*PLACES, "model", "recipe", "every", "imagenet", "seed")
+CONFIG_OPTIONS = (*PLACES, "model", "recipe", "every", "imagenet", "precision", "seed")
 
 
 def demo(options: Namespace) -> None:
@@ -30,13 +30,13 @@ def train(options: Namespace) -> None:
         config = make_config(settings, default_model="full")
     else:
         config = make_config({"every": generated.EVERY, **settings}, default_model="tiny")
-    backend = _backend(options)
+    backend = _backend(options, config.precision)
     out = options.out or Path("runs", f"{backend.name}-{config.model}")
     for name, scores in api.train(config, out, backend, options.until).items():
-        print(f"{TITLES[name]}: {scores}")
+        show(f"{TITLES[name]}: {scores}")
         for dataset, score in scores.datasets.items() if len(scores.datasets) > 1 else ():
-            print(f"  {printable(dataset)}: {score}")
-    print(f"The run is in {out}, and its report is {out / 'report.html'}")
+            show(f"  {dataset}: {score}")
+    show(f"The run is in {out}, and its report is {out / 'report.html'}")
 
 
 def label(options: Namespace) -> None:
@@ -44,31 +44,31 @@ def label(options: Namespace) -> None:
     if options.weights is None:
         unused = {key: None for key in PLACES if key not in ("data", "init")}
         config = make_config(settings | unused, default_model="small")
-        backend = _backend(options)
+        backend = _backend(options, config.precision)
         scores = api.train_and_label(config, options.out, backend, options.split, _views(options))
     else:
-        if training := [key for key in settings if key not in ("data", "every")]:
+        if training := [key for key in settings if key not in ("data", "every", "precision")]:
             raise UgplError(
                 f"{training[0]} is a setting for training, but --weights skips that. Drop one."
             )
-        every = make_config(settings, default_model="small").every
-        backend = _backend(options)
+        config = make_config(settings, default_model="small")
+        backend = _backend(options, config.precision)
         scores = api.label(
             options.data,
             options.weights,
             options.out,
             backend,
-            every,
+            config.every,
             options.split,
             _views(options),
         )
     if scores:
-        print(f"{TITLES['labels']}: {scores}")
-    print(f"The labels are in {options.out}")
+        show(f"{TITLES['labels']}: {scores}")
+    show(f"The labels are in {options.out}")
 
 
 def predict(options: Namespace) -> None:
-    backend = _backend(options)
+    backend = _backend(options, options.precision)
     api.predict(
         options.source,
         options.weights,
@@ -78,7 +78,7 @@ def predict(options: Namespace) -> None:
         options.split,
         _views(options),
     )
-    print(f"The maps are in {options.out}")
+    show(f"The maps are in {options.out}")
 
 
 def frames(options: Namespace) -> None:
@@ -93,7 +93,7 @@ def check(options: Namespace) -> None:
     problems = list(dict.fromkeys(survey.findings.problems))
     notes = [f"Note: {note}" for note in survey.findings.notes]
     for line in ("", *survey.summary(), *notes, *(f"Problem: {x}" for x in problems)):
-        print(printable(line))
+        show(line)
     print(f"The contact sheet is {sheet}")
     if problems:
         more = f" All {len(problems)} problems are listed above." * (len(problems) > 1)
@@ -135,9 +135,9 @@ def _views(options: Namespace) -> Views:
     return Views(options.overlay, options.cutouts)
 
 
-def _backend(options: Namespace) -> Backend:
-    backend = api.open_backend(options.backend, options.device)
-    say(f"Using {backend.name} on {backend.device}.")
+def _backend(options: Namespace, precision: str | None) -> Backend:
+    backend = api.open_rank(options.backend, options.device, precision)
+    say(f"Using {in_words(backend)}.")
     return backend
 
 

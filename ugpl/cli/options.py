@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from ugpl.chips import PRECISIONS
 from ugpl.config import MODELS, RECIPES, STAGES
 from ugpl.errors import UgplError
 
@@ -55,11 +56,17 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
 
     def command(name: str, summary: str) -> Parser:
         added = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        if name in ("demo", "train", "label", "predict"):
+        if name in ("demo", "train", "label", "predict", "doctor"):
             added.add_argument("--backend", help="torch or mindspore (default: what is installed)")
             added.add_argument(
                 "--device",
                 help="cpu, cuda or Ascend, with :N for one of several (default: the best present)",
+            )
+            added.add_argument(
+                "--precision",
+                type=str.lower,
+                choices=PRECISIONS,
+                help="of the convolutions (default: what suits the chip)",
             )
         return added
 
@@ -244,4 +251,7 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
     export = command("export", "Write a saliency network or a labeler as ONNX or MindIR.")
     export.add_argument("source", type=_path, metavar="FILE", help="a checkpoint")
     export.add_argument("target", type=_path, metavar="TARGET.onnx|.mindir")
+
+    doctor = command("doctor", "Check the install, and take a training step on each device.")
+    doctor.epilog = "Without --backend and --device, it tries all that it finds."
     return parser, dict(subparsers.choices)

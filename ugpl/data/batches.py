@@ -15,6 +15,7 @@ from ugpl.data.clips import Clip
 from ugpl.data.images import network_input, read_picture
 from ugpl.data.masks import read_mask
 from ugpl.data.stills import Still
+from ugpl.team import ALONE, Team
 
 Frame = tuple[Clip, int]
 Sample = list[np.ndarray]
@@ -61,10 +62,17 @@ class Batches:
     """An epoch is one pass over the stage's frames, its last batch filled up from its first."""
 
     def __init__(
-        self, stage: str, config: Config, clips: list[Clip], stills: list[Still], cache: Cache
+        self,
+        stage: str,
+        config: Config,
+        clips: list[Clip],
+        stills: list[Still],
+        cache: Cache,
+        team: Team = ALONE,
     ) -> None:
         self.stage, self.config, self.stills, self.cache = stage, config, stills, cache
         self.size: int = getattr(config, stage).batch
+        self.positions = team.positions(self.size)
         self.labelled = labelled_frames(clips)
         self.pseudo = pseudo_labelled_frames(clips) if stage == "saliency" else []
         passed = {"pretrain": stills, "labeler": self.labelled, "saliency": self.pseudo}[stage]
@@ -73,7 +81,7 @@ class Batches:
         self.epoch_steps = self.passing_steps + self.mixed * math.ceil(self.passing_steps / 2)
 
     def __call__(self, step: int) -> tuple[str, Batch]:
-        """The step's kind and batch."""
+        """The step's kind, and this rank's part of its batch."""
         epoch, offset = divmod(step, self.epoch_steps)
         make: Callable[[np.random.Generator, int, int], Sample]
         if self.stage == "pretrain":
@@ -86,7 +94,7 @@ class Batches:
             kind, make = "video", self._pair if self.stage == "labeler" else self._both_kinds
         samples = [
             make(_random(self.config.seed, self.stage, step, position), turn, position)
-            for position in range(self.size)
+            for position in self.positions
         ]
         arrays = (np.ascontiguousarray(np.stack(column)) for column in zip(*samples, strict=True))
         return kind, dict(zip(INPUTS[self.stage, kind], arrays, strict=True))

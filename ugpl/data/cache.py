@@ -1,5 +1,6 @@
 """Training frames, masks and flow, decoded once and kept on disk for access in any order."""
 
+import io
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -71,8 +72,10 @@ class Cache:
         return list(wanted.values())
 
     def _save(self, kind: str, clip: Clip, index: int, array: np.ndarray) -> None:
+        content = io.BytesIO()  # NumPy's own write does not say that a disk is full
+        np.save(content, array)
         with replacing(self._path(kind, clip, index)) as temporary:
-            np.save(temporary, array)
+            temporary.write_bytes(content.getbuffer())
 
     def _shrink(self, picture: np.ndarray) -> np.ndarray:
         width, height = (min(length, round(HEADROOM * self.side)) for length in size_of(picture))

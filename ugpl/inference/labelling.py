@@ -14,9 +14,8 @@ from ugpl.inference.maps import in_batches, write_maps
 
 def write_labels(backend: Backend, labeler: Checkpoint, clips: list[Clip], out: Path) -> None:
     predictor = backend.label_predictor(labeler.architecture, labeler.method, labeler.weights)
-    write_maps(
-        "labels", clips, out, lambda clip: labels(predictor, clip, labeler.architecture.size)
-    )
+    side = labeler.architecture.size
+    write_maps("labels", clips, out, lambda clip: labels(predictor, clip, side), backend.team)
 
 
 def labels(predictor: LabelPredictor, clip: Clip, side: int) -> Iterator[tuple[int, np.ndarray]]:

@@ -12,6 +12,7 @@ from ugpl.data.clips import Clip
 from ugpl.data.images import write_png
 from ugpl.errors import UgplError, some
 from ugpl.files import replacing
+from ugpl.team import ALONE, Team
 from ugpl.threads import prefetch
 
 Note = TypeVar("Note")
@@ -47,12 +48,11 @@ def write_maps(
     clips: list[Clip],
     out: Path,
     maps_of: Callable[[Clip], Iterator[tuple[int, np.ndarray]]],
+    team: Team = ALONE,
     every: int = 1,
 ) -> None:
     """Write each clip that is not there yet. Its folder appears only when it is whole."""
-    clips = [clip for clip in clips if not (out / clip.name).exists()]
-    if not clips:
-        return
+    clips = [clip for clip in team.share(clips) if not (out / clip.name).exists()]
     with progress(title, sum(len(range(0, clip.length, every)) for clip in clips)) as advance:
         for clip in clips:
             with replacing(out / clip.name) as folder:
@@ -60,3 +60,4 @@ def write_maps(
                 files = ((folder / clip.map_name(i), grey) for i, grey in maps_of(clip))
                 for _ in prefetch(lambda file: write_png(*file), files):
                     advance()
+    team.wait()

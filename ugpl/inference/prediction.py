@@ -41,7 +41,7 @@ def with_suitable_flow(
 def write_predictions(backend: Backend, network: Checkpoint, clips: list[Clip], out: Path) -> None:
     predictor = backend.saliency_predictor(network.architecture, network.weights)
     side = network.architecture.size
-    write_maps("maps", clips, out, lambda clip: predictions(predictor, clip, side))
+    write_maps("maps", clips, out, lambda clip: predictions(predictor, clip, side), backend.team)
 
 
 def predictions(

@@ -1,51 +1,110 @@
 """The one training loop, for every stage and both frameworks."""
 
 import math
+import signal
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import fmean
 
-from ugpl.backend import NETWORKS, Trainer
+import numpy as np
+
+from ugpl import console
+from ugpl.backend import LOSSES, NETWORKS, Trainer, Weights
 from ugpl.config import Config, Schedule
-from ugpl.console import progress
 from ugpl.data.batches import Batches
 from ugpl.errors import UgplError
+from ugpl.failures import Stopped, stop_requests
+from ugpl.team import Team
 from ugpl.threads import WORKERS, prefetch
 from ugpl.training.schedule import rate_factor, total_steps
+from ugpl.training.state import Progress, SaveClock, SavedState
 
 LOG_STEPS = 10
 
 
-def fit(trainer: Trainer, batches: Batches, config: Config, log: Callable[[dict], None]) -> None:
-    stage = batches.stage
-    schedule: Schedule = getattr(config, stage)
-    total = total_steps(schedule, batches.epoch_steps)
-    initial = {
-        network: config.discriminator_rate if network == "discriminator" else schedule.rate
-        for network in NETWORKS[stage]
-    }
-    started = time.monotonic()
-    with progress(stage, total) as advance:
-        for step, (kind, batch) in enumerate(prefetch(batches, range(total), max(WORKERS // 2, 1))):
-            factor = rate_factor(schedule, step, batches.epoch_steps)
-            trainer.step(kind, batch, {network: rate * factor for network, rate in initial.items()})
-            done = step + 1
-            if done % LOG_STEPS and done < total:
-                advance()
-                continue
-            losses = trainer.read_metrics()
-            if not all(map(math.isfinite, losses.values())):
-                raise UgplError(
-                    f"The {stage} loss is not finite by step {done}. "
-                    f"Start a new run with a lower --{stage}.rate."
-                )
-            seconds = round(time.monotonic() - started, 1)
-            log(
-                {
-                    "stage": stage,
-                    "step": done,
-                    "seconds": seconds,
-                    "rate": schedule.rate * factor,
-                    **losses,
-                }
-            )
-            advance(f"loss {losses['loss']:.3f}")
+@dataclass
+class Loop:
+    trainer: Trainer
+    batches: Batches
+    config: Config
+    team: Team
+    state: SavedState
+    progress: Progress
+
+    def fit(self, log: Callable[[dict], None]) -> dict[str, Weights]:
+        """Take the steps that remain, and return the weights."""
+        stage, progress, team = self.batches.stage, self.progress, self.team
+        schedule: Schedule = getattr(self.config, stage)
+        total = total_steps(schedule, self.batches.epoch_steps)
+        clock, started = SaveClock(progress.step, total), time.monotonic() - progress.seconds
+        batches = prefetch(self.batches, range(progress.step, total), max(WORKERS // 2, 1))
+        with stop_requests() as stop, console.progress(stage, total, progress.step) as advance:
+            for kind, batch in batches:
+                factor = rate_factor(schedule, progress.step, self.batches.epoch_steps)
+                self.trainer.step(kind, batch, self._rates(schedule, factor))
+                progress.step += 1
+                progress.seconds = time.monotonic() - started
+                logs = progress.step % LOG_STEPS == 0 or progress.step == total
+                stops = saves = False
+                if logs or team.size == 1:  # to agree, ranks must wait for their devices
+                    due = team.leads and clock.is_due(progress.step)
+                    stops, saves = team.any(bool(stop.number), due)
+                if logs or stops or saves:
+                    self._read_back()
+                advance(self._log(log, schedule.rate * factor) if logs else "")
+                if (stops or saves) and team.leads:
+                    clock.save(progress.step, self._save)
+                if stops:
+                    team.wait()  # a launcher kills all ranks when the first one exits
+                    raise Stopped(
+                        stop.number or signal.SIGTERM,
+                        f"Stopped, and saved step {progress.step} of the {stage} stage. "
+                        "Run the same command to go on.",
+                    )
+        return self._finite_weights()
+
+    def _rates(self, schedule: Schedule, factor: float) -> dict[str, float]:
+        own = {"discriminator": self.config.discriminator_rate}
+        return {x: own.get(x, schedule.rate) * factor for x in NETWORKS[self.batches.stage]}
+
+    def _read_back(self) -> None:
+        """Take the losses and the loss scale from the device, and stop if they have gone wrong."""
+        progress, unread = self.progress, self.trainer.read_metrics()
+        means = iter(self.team.mean([loss for losses in unread for loss in losses.values()]))
+        for step, losses in enumerate(unread, progress.step - len(unread) + 1):
+            progress.unlogged.append({name: next(means) for name in losses})
+            if not all(map(math.isfinite, progress.unlogged[-1].values())):
+                raise self._diverged(f"loss is not finite at step {step}")
+        progress.scaler = {name: float(x) for name, x in self.trainer.scaler_state().items()}
+        # A chip that saturates shows no NaN, only an overflow that no scale cures.
+        if progress.scaler.get("scale", 1) < 1:
+            raise self._diverged(f"overflows float16 at any loss scale by step {progress.step}")
+
+    def _log(self, log: Callable[[dict], None], rate: float) -> str:
+        stage, progress = self.batches.stage, self.progress
+        row = {"stage": stage, "step": progress.step, "seconds": round(progress.seconds, 1)}
+        losses = {
+            name: fmean(values)
+            for name in LOSSES[stage]
+            if (values := [step[name] for step in progress.unlogged if name in step])
+        }
+        scaler = {name: x for name, x in progress.scaler.items() if name != "steady"}
+        log(row | {"rate": rate} | losses | scaler)
+        progress.unlogged = []
+        return f"loss {losses['loss']:.3f}"
+
+    def _save(self) -> None:
+        self.state.save(self.trainer, self._finite_weights(), self.progress)
+
+    def _finite_weights(self) -> dict[str, Weights]:
+        """A step's loss comes before its update, and so cannot vouch for it."""
+        weights = self.trainer.weights()
+        if not all(np.isfinite(x).all() for tensors in weights.values() for x in tensors.values()):
+            raise self._diverged(f"weights are not finite after step {self.progress.step}")
+        return weights
+
+    def _diverged(self, how: str) -> UgplError:
+        stage, latest = self.batches.stage, self.state.latest
+        kept = f" The last good checkpoint is in {latest}." if latest else ""
+        return UgplError(f"The {stage} {how}.{kept} Start a new run with a lower --{stage}.rate.")

@@ -12,7 +12,7 @@ from ugpl.data.labels import Labels, find_labels
 from ugpl.data.layouts import find_dataset
 from ugpl.data.stills import Still, find_stills
 from ugpl.errors import UgplError, some
-from ugpl.training.run_folder import data_digest
+from ugpl.training.run_folder import Digest, data_digest
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Material:
     def scores_on_training(self) -> bool:
         return bool({clip.source for clip in self.train} & {clip.source for clip in self.val})
 
-    def digest(self, config: Config) -> str:
+    def digest(self, config: Config) -> Digest:
         labels = [x for each in self.labels.values() for m in each.files.values() for x in m.files]
         return data_digest(self.train + self.val, self.stills, [*map(Path, config.init), *labels])
 

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 
 from ugpl import checkpoint
-from ugpl.backend import Backend
+from ugpl.backend import Backend, in_words
 from ugpl.data.clips import Clip
 from ugpl.data.images import resize, size_of
 from ugpl.evaluation.report import Subject, write_report
 from ugpl.evaluation.scores import Scores
 from ugpl.evaluation.strips import Pictures, TrainingStrips, frame_pictures, map_picture
 from ugpl.training.material import Material
+from ugpl.training.metrics import read_rows
 from ugpl.training.run_folder import RunFolder
 
 SHOWN_NETWORKS = ("labeler", "discriminator", "saliency")
@@ -35,10 +36,10 @@ def report_run(
         subjects["maps"] = Subject(material.val, predicted, scores.get("maps"))
     masks = sum(len(clip.thinned(config.every).masks) for clip in material.train)
     about = (
-        f"The {config.model} model and the {config.recipe} recipe, in {backend.name} on "
-        f"{backend.device}, with seed {config.seed}. It learnt from {masks} masks on "
+        f"The {config.model} model and the {config.recipe} recipe, with seed {config.seed}, "
+        f"last run in {in_words(backend)}. It learnt from {masks} masks on "
         f"{sum(clip.length for clip in material.train)} frames of {len(material.train)} sequences."
     )
     if "maps" in scores and material.scores_on_training:
         about += " The maps are scored on sequences that were trained on, which flatters them."
-    write_report(run.path / "report.html", about, run.read_log(), subjects)
+    write_report(run.path / "report.html", about, read_rows(run.metrics), subjects)

@@ -1,0 +1,65 @@
+"""One of two ranks, for test_ranks.py. It saves what it computed, and then rank 1 is killed."""
+
+import os
+import pickle
+import signal
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from ugpl import api
+from ugpl.backend import LARGEST_SCALE
+from ugpl.config import tiny
+from ugpl.training.trial import random_batch, random_weights
+
+CONFIG, RATES = tiny("paper"), {"pretrain": 0.01, "saliency": 0.01, "discriminator": 1e-3}
+
+
+def main():
+    backend = api.open_rank(None, "cpu", None)
+    team, seen = backend.team, {}
+
+    def trainer_of(backend, stage, kind):
+        trainer = backend.trainer(stage, CONFIG, random_weights(backend, CONFIG, stage))
+        whole = random_batch(CONFIG, stage, kind)
+        half = {name: x[team.positions(len(x))] for name, x in whole.items()}
+        return trainer, lambda: trainer.step(kind, half, RATES)
+
+    def state_of(trainer):
+        return {"weights": trainer.weights(), "optimizer": trainer.optimizer_state()}
+
+    alone, step = trainer_of(type(backend)("cpu", compiled=False), "saliency", "video")
+    step()
+    seen["alone"] = state_of(alone)
+    together, step = trainer_of(backend, "saliency", "video")
+    if backend.name == "mindspore":
+        from parity.ascend_operators import compiled_nodes
+
+        with compiled_nodes() as seen["nodes"]:
+            step()
+    else:
+        step()
+    seen["first"] = state_of(together)
+    for _ in range(4):
+        step()
+    seen["fifth"] = state_of(together)
+
+    lowered = type(backend)("cpu", compiled=False, precision="fp16")
+    lowered.team = team
+    scaled, step = trainer_of(lowered, "pretrain", "still")
+    scale = np.float32(LARGEST_SCALE if team.rank else 1)  # only one of them overflows
+    scaled.load_scaler_state(scaled.scaler_state() | {"scale": scale})
+    step()
+    seen["skipped"] = scaled.scaler_state()["skipped"]
+
+    Path(sys.argv[1], f"{team.rank}.pickle").write_bytes(pickle.dumps(seen))
+    team.wait()
+    if team.rank:
+        os.kill(os.getpid(), signal.SIGKILL)
+    team.wait()
+    Path(sys.argv[1], "went on").touch()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,119 @@
+import re
+import subprocess
+import sys
+
+import pytest
+
+from benchmarks.host import for_sharing, learnt
+from tests.support import ROOT, call
+from ugpl import host
+from ugpl.cli import doctor
+
+BOTH = {"torch": "2.13.0", "mindspore": "2.10.0", "numpy": "1.26.4"}
+
+
+def remedies(findings):
+    return " ".join(finding.remedy for finding in findings).strip()
+
+
+def test_a_step_in_each_framework():
+    code, out, _ = call(["doctor", "--device", "CPU"])
+    losses = re.findall(r"^ok +training step: (\w+) on cpu, in fp32: loss (\S+),", out, re.M | re.I)
+    assert [name for name, _ in losses] == ["torch", "mindspore"]
+    assert float(losses[0][1]) == pytest.approx(float(losses[1][1]), abs=1e-4)
+    assert code == ("PROBLEM" in out)
+
+
+def test_an_absent_device():
+    code, out, err = call(["doctor", "--device", "Ascend:99"])
+    assert code == 1
+    assert "cannot use the device Ascend:99" in out
+    assert out.count("PROBLEM") == out.count("Remedy: ")
+    assert len(err.splitlines()) == 1
+
+
+def test_a_framework_that_crashes(tmp_path, monkeypatch):
+    (tmp_path / "torch.py").write_text("import os; os.abort()")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    code, out, _ = call(["doctor", "--backend", "torch"])
+    assert code == 1
+    assert "PROBLEM  torch: It crashed with status -6" in out
+
+
+def test_each_device_is_tried_and_one_that_disagrees_is_named(monkeypatch):
+    def probe(name, device=None):
+        loss = {None: 0, "cpu": 2.0, "cuda:0": 2.001, "cuda:1": 2.5}[device]
+        return {"accelerators": ["cuda:0", "cuda:1"], "on": device, "loss": loss, "seconds": 1}
+
+    monkeypatch.setattr(doctor, "_probe", probe)
+    steps = [x for x in call(["doctor", "--backend", "torch"])[1].splitlines() if "step:" in x]
+    assert [x.split()[0] for x in steps] == ["ok", "ok", "PROBLEM"]
+
+
+@pytest.mark.parametrize(
+    ("versions", "remedy"),
+    [
+        (BOTH, "^$"),
+        ({"torch": "2.13.0", "numpy": "2.3.0"}, "^$"),
+        (BOTH | {"numpy": "2.3.0"}, "numpy<2"),
+        (BOTH | {"mindspore": "2.1.0"}, "mindspore==2.10"),
+        ({"numpy": "2.3.0"}, "pip install"),
+    ],
+)
+def test_versions(versions, remedy):
+    assert re.search(remedy, remedies(host.software(versions)))
+
+
+@pytest.mark.parametrize(
+    ("frameworks", "cap", "flags", "is_problem"),
+    [
+        (BOTH, "", "avx2 avx512f", False),
+        (BOTH, "avx512_core", "avx2 avx512f", True),
+        (BOTH, "AVX2", "avx2 avx512f", True),
+        ({"mindspore": "2.10.0"}, "AVX2", "avx2 avx512f", False),
+        ({"torch": "2.13.0"}, "ALL", "avx2 avx512f", False),
+        (BOTH, "ALL", "avx2", False),
+    ],
+)
+def test_onednn(frameworks, cap, flags, is_problem):
+    assert bool(remedies(host.onednn(frameworks, {host.ISA_CAP: cap}, flags))) == is_problem
+
+
+def test_cann_and_the_driver(tmp_path):
+    driver, compiler = tmp_path / "driver.info", tmp_path / "compiler/version.info"
+    environ = {
+        "ASCEND_HOME_PATH": str(tmp_path),
+        "PYTHONPATH": "/cann/opp/built-in/op_impl/ai_core/tbe",
+        "LD_LIBRARY_PATH": "/cann/lib64",
+        "ASCEND_OPP_PATH": "/cann/opp",
+    }
+    assert remedies(host.ascend(BOTH, {}, False, driver)) == ""
+    assert "npu-smi" in remedies(host.ascend(BOTH, environ, True, driver))
+    driver.write_text("Version=25.2.0\r\nascendhal_version=7.35\r\n")
+    compiler.parent.mkdir()
+    compiler.write_text("Version=8.3.0.1.200\n")
+    found = list(host.ascend(BOTH, environ, False, driver))
+    assert ([x.text.split()[0] for x in found], remedies(found)) == (["25.2.0", "8.3.0.1.200"], "")
+    assert "set_env.sh" in remedies(host.ascend(BOTH, {}, False, driver))
+    assert "set_env.sh" in remedies(host.ascend(BOTH, environ | {"PYTHONPATH": ""}, False, driver))
+    compiler.write_text("Version=7.1.0\n")
+    assert "Install CANN 8.2" in remedies(host.ascend(BOTH, environ, False, driver))
+
+
+def test_the_host_report_of_a_device_that_is_absent(tmp_path):
+    report = tmp_path / "report.txt"
+    command = [sys.executable, "-m", "benchmarks.host", "--device", "cuda:99", "--out", report]
+    assert subprocess.run(command, cwd=ROOT, capture_output=True).returncode == 1
+    text = report.read_text()
+    assert re.findall(r"^(\w+) +FAILED", text, re.M) == ["doctor", "parity", "demo", "speed"]
+    assert text.count("finds no device cuda:99") >= 4
+    assert (
+        "exists already" in subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stderr
+    )
+
+
+def test_the_host_report_judges_the_demo_and_names_no_private_folder():
+    assert learnt("Pseudo labels: S 0.915  max F 0.9\nSaliency maps: S 0.894  max F 0.9")
+    assert not learnt("Pseudo labels: S 0.915  max F 0.9\nSaliency maps: S 0.594  max F 0.9")
+    assert not learnt("")
+    assert for_sharing(f"{ROOT}/ugpl/api.py /scratch/demo", "/scratch") == "./ugpl/api.py TEMP/demo"

@@ -1,0 +1,56 @@
+"""From a loss to the gradients that every rank applies, or that all of them skip."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from torch_ref.ranks import averaged
+from torch_ref.runtime import Losses
+from ugpl.backend import FIRST_SCALE, LARGEST_SCALE, STEADY_STEPS
+
+
+class Scaler:
+    """Dynamic loss scaling, where `enabled`. One scale serves all of a step's networks."""
+
+    def __init__(self, enabled: bool, ranks: int, device: str) -> None:
+        self.enabled, self.ranks = enabled, ranks
+        self.scale = torch.tensor(FIRST_SCALE, device=device)
+        self.steady = torch.zeros((), device=device)
+        self.skipped = torch.zeros((), device=device)
+        live = {"scale": self.scale, "steady": self.steady, "skipped": self.skipped}
+        self.state = live if enabled else {}
+
+    def with_gradients(
+        self, objective: Callable[..., Losses], weights: Sequence[Tensor]
+    ) -> Callable[..., tuple[Losses, tuple[Tensor, ...]]]:
+        """A function that gives the objective's results, and the first one's scaled gradients."""
+
+        def run(*inputs: Tensor) -> tuple[Losses, tuple[Tensor, ...]]:
+            results = objective(*inputs)
+            loss = results[0] * self.scale if self.enabled else results[0]
+            # An unused parameter gets zeros, as in MindSpore, so momentum and decay still move it.
+            gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
+            return tuple(result.detach() for result in results), gradients
+
+        return run
+
+    def settle(self, gradients: tuple[Tensor, ...]) -> tuple[tuple[Tensor, ...], Tensor | bool]:
+        """The ranks' mean of the true gradients, and whether to take the step."""
+        if not self.enabled:
+            return averaged(gradients, self.ranks) if self.ranks > 1 else gradients, True
+        finite = torch.stack([x.isfinite().all() for x in gradients]).all()
+        shared = (*(x / self.scale for x in gradients), 1 - finite.to(self.scale.dtype))
+        if self.ranks > 1:
+            shared = averaged(shared, self.ranks)
+        finite = shared[-1] == 0
+        self.adjust(finite)
+        return shared[:-1], finite
+
+    def adjust(self, finite: Tensor) -> None:
+        taken = finite.to(self.scale.dtype)
+        steady = (self.steady + 1) * taken
+        grows = (steady >= STEADY_STEPS).to(self.scale.dtype)
+        self.scale.copy_((self.scale * (1 + taken) / 2 * (1 + grows)).clamp(max=LARGEST_SCALE))
+        self.steady.copy_(steady * (1 - grows))
+        self.skipped.copy_(self.skipped + (1 - taken))

@@ -1,0 +1,50 @@
+"""A run's log: metrics.jsonl, and the same rows as TensorBoard's events."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from ugpl.files import write_text
+
+NOT_CURVES = {"stage", "step", "seconds"}
+
+
+def read_rows(path: Path) -> list[dict]:
+    """Without a last line that a crash has cut short."""
+    lines = path.read_text().splitlines(keepends=True) if path.exists() else []
+    return [json.loads(line) for line in lines if line.endswith("\n") and "\0" not in line]
+
+
+@contextmanager
+def logging(path: Path, events: Path, stage: str, step: int) -> Iterator[Callable[[dict], None]]:
+    """Go on from this step. An interrupted attempt's later rows are dropped."""
+    # tensorboardX loads PyTorch, which only training can afford. Its SummaryWriter would write
+    # on a thread, where a full disk goes unseen.
+    from tensorboardX.event_file_writer import EventsWriter
+    from tensorboardX.proto.event_pb2 import Event
+    from tensorboardX.summary import scalar
+
+    kept = [row for row in read_rows(path) if row["stage"] != stage or row["step"] <= step]
+    write_text(path, "".join(f"{json.dumps(row)}\n" for row in kept))
+    events.mkdir(exist_ok=True)
+    for stale in events.glob(f"events.out.tfevents.*.{stage}"):
+        stale.unlink()
+    with closing(EventsWriter(str(events.absolute() / "events"), f".{stage}")) as board:
+
+        def draw(row: dict) -> None:
+            for name in row.keys() - NOT_CURVES:
+                point = scalar(f"{stage}/{name}", row[name])
+                board.write_event(Event(wall_time=time.time(), step=row["step"], summary=point))
+
+        def log(row: dict) -> None:
+            with path.open("a") as file:
+                file.write(json.dumps(row) + "\n")
+            draw(row)
+            board.flush()
+
+        for row in kept:
+            if row["stage"] == stage:
+                draw(row)
+        yield log

@@ -1,0 +1,95 @@
+"""A stage in progress, saved so that either framework can go on from the same step."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from ugpl import checkpoint
+from ugpl.backend import NETWORKS, OPTIMIZER, Trainer, Weights
+from ugpl.checkpoint import Checkpoint
+from ugpl.errors import UgplError
+from ugpl.files import remove_whole, replacing
+
+SAVE_SHARE = 0.02  # of a stage's steps: the most that a kill should cost...
+SAVE_SECONDS = 600  # ...and in time
+WORK_PER_SAVE = 20  # times what the last save took, so that a slow disk costs 5% at most
+
+
+@dataclass
+class Progress:
+    batch: int  # over all ranks
+    step: int = 0  # steps done
+    seconds: float = 0.0
+    unlogged: list[dict[str, float]] = field(default_factory=list)  # the latest steps' losses
+    scaler: dict[str, float] = field(default_factory=dict)
+
+
+class SaveClock:
+    """Says when to save. That has no effect on the result, so it may look at the time."""
+
+    def __init__(self, step: int, total: int, now: Callable[[], float] = time.monotonic) -> None:
+        self.step, self.total, self.now = step, total, now
+        self.saved, self.cost = now(), 0.0
+
+    def is_due(self, step: int) -> bool:
+        worked = self.now() - self.saved
+        wanted = step - self.step >= SAVE_SHARE * self.total or worked >= SAVE_SECONDS
+        return wanted and step < self.total and worked >= WORK_PER_SAVE * self.cost
+
+    def save(self, step: int, write: Callable[[], None]) -> None:
+        started = self.now()
+        write()
+        self.step, self.saved = step, self.now()
+        self.cost = self.saved - started
+
+
+class SavedState:
+    """`<folder>/<stage>-<step>/`, which appears whole, and only then replaces the one before."""
+
+    def __init__(
+        self, folder: Path, stage: str, describe: Callable[[str, Weights], Checkpoint]
+    ) -> None:
+        self.folder, self.stage, self.describe = folder, stage, describe
+
+    @property
+    def latest(self) -> Path | None:
+        return next(reversed(self._all()), None)
+
+    def save(self, trainer: Trainer, weights: dict[str, Weights], progress: Progress) -> None:
+        optimizers = {name + OPTIMIZER: x for name, x in trainer.optimizer_state().items()}
+        with replacing(self.folder / f"{self.stage}-{progress.step}") as folder:
+            for name, tensors in (weights | optimizers).items():
+                self.describe(name, tensors).save(folder / f"{name}.safetensors")
+            (folder / "progress.json").write_text(json.dumps(asdict(progress)))
+        for older in self._all()[:-1]:
+            remove_whole(older)
+
+    def progress(self) -> Progress | None:
+        if not self.latest:
+            return None
+        try:
+            return Progress(**json.loads((self.latest / "progress.json").read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise UgplError(
+                f"{self.latest} is damaged. Remove it, to start that stage again."
+            ) from error
+
+    def tensors(self, suffix: str = "") -> dict[str, Weights]:
+        """Each network's weights or, with OPTIMIZER, its optimiser's state."""
+        folder = self._all()[-1]
+        return {
+            name: checkpoint.load(folder / f"{name}{suffix}.safetensors", name + suffix).weights
+            for name in NETWORKS[self.stage]
+        }
+
+    def clear(self) -> None:
+        for folder in self._all():
+            remove_whole(folder)
+        if self.folder.exists() and not any(self.folder.iterdir()):
+            self.folder.rmdir()
+
+    def _all(self) -> list[Path]:
+        steps = {x: x.name.removeprefix(f"{self.stage}-") for x in self.folder.glob("*")}
+        return sorted((x for x in steps if steps[x].isdecimal()), key=lambda x: int(steps[x]))
