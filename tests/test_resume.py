@@ -6,6 +6,8 @@ import os
 import random
 import shutil
 import signal
+import subprocess
+import sys
 from contextlib import contextmanager
 from itertools import count
 from unittest import mock
@@ -87,6 +89,18 @@ def test_signals_save_the_step_in_each_stage(clips, trained, tmp_path):
     assert kills.differences(trained, tmp_path) == []
     assert not (tmp_path / "state").exists()
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_a_rank_that_is_stuck_still_ends_after_sigterm():
+    script = """if True:
+        import os, signal, time
+        from ugpl.failures import ending_after_sigterm, stop_requests
+        with ending_after_sigterm(0.2), stop_requests():
+            os.kill(os.getpid(), signal.SIGTERM)
+            time.sleep(60)
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=30)
+    assert (done.returncode, b"does not answer" in done.stderr) == (143, True)
 
 
 def test_the_loss_scale_goes_on_too(clips, tmp_path):

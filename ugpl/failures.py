@@ -1,8 +1,11 @@
 """Short words for what can end a long job from outside: a signal, a full disk, exhausted memory."""
 
 import errno
+import os
 import re
 import signal
+import socket
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -51,6 +54,33 @@ def stop_requests() -> Iterator[StopRequest]:
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
     if request.number:  # it came after the block's last look
         raise Stopped(request.number)
+
+
+@contextmanager
+def ending_after_sigterm(seconds: float) -> Iterator[None]:
+    """The process ends this long after SIGTERM, even if the block is stuck in a framework's call.
+
+    MindSpore sends SIGTERM to a rank that waits for a dead one, where no Python handler can run.
+    """
+    done, (heard, told) = threading.Event(), socket.socketpair()
+
+    def watch() -> None:
+        while numbers := heard.recv(64):
+            if signal.SIGTERM in numbers and not done.wait(seconds):
+                print(f"ugpl: Another rank does not answer. {KEPT}.", file=sys.stderr, flush=True)
+                os._exit(128 + signal.SIGTERM)
+
+    told.setblocking(False)
+    earlier, watcher = signal.set_wakeup_fd(told.fileno()), threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        signal.set_wakeup_fd(earlier)
+        told.close()
+        watcher.join()
+        heard.close()
 
 
 def explained(error: Exception) -> str | None:

@@ -4,6 +4,7 @@ import math
 import signal
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -14,13 +15,14 @@ from ugpl.backend import LOSSES, NETWORKS, Trainer, Weights
 from ugpl.config import Config, Schedule
 from ugpl.data.batches import Batches
 from ugpl.errors import UgplError
-from ugpl.failures import Stopped, stop_requests
+from ugpl.failures import Stopped, ending_after_sigterm, stop_requests
 from ugpl.team import Team
 from ugpl.threads import WORKERS, prefetch
 from ugpl.training.schedule import rate_factor, total_steps
 from ugpl.training.state import Progress, SaveClock, SavedState
 
 LOG_STEPS = 10
+GRACE_SECONDS = 120  # for the ranks to reach their next log step, and to save
 
 
 @dataclass
@@ -39,7 +41,11 @@ class Loop:
         total = total_steps(schedule, self.batches.epoch_steps)
         clock, started = SaveClock(progress.step, total), time.monotonic() - progress.seconds
         batches = prefetch(self.batches, range(progress.step, total), max(WORKERS // 2, 1))
-        with stop_requests() as stop, console.progress(stage, total, progress.step) as advance:
+        with (
+            ending_after_sigterm(GRACE_SECONDS) if team.size > 1 else nullcontext(),
+            stop_requests() as stop,
+            console.progress(stage, total, progress.step) as advance,
+        ):
             for kind, batch in batches:
                 factor = rate_factor(schedule, progress.step, self.batches.epoch_steps)
                 self.trainer.step(kind, batch, self._rates(schedule, factor))
