@@ -31,9 +31,17 @@ class DeployedLabeler(Deployed):
         return ops.sigmoid(logits)
 
 
+class DeployedRefiner(Deployed):
+    def construct(self, frame: Tensor, prior: Tensor) -> Tensor:
+        return ops.sigmoid(self.network(normalize(frame), unit_range(prior)))
+
+
+DEPLOYED = {"saliency": DeployedSaliency, "labeler": DeployedLabeler, "refiner": DeployedRefiner}
+
+
 def export(name: str, network: nn.Cell, inputs: Batch, path: Path) -> None:
     """Write a network that is in eval mode, for inputs of these names and shapes."""
-    deployed = DeployedSaliency(network) if name == "saliency" else DeployedLabeler(network)
+    deployed = DEPLOYED[name](network)
     deployed.set_train(False)
     ms.export(deployed, *map(Tensor, inputs.values()), file_name=str(path), file_format="MINDIR")
 

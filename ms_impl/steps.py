@@ -7,6 +7,7 @@ from ms_impl.discriminator import Discriminator
 from ms_impl.labeler import Labeler
 from ms_impl.layers import normalize, unit_range
 from ms_impl.optimizers import SGD, Adam, Optimizer
+from ms_impl.refiner import Refiner
 from ms_impl.runtime import Losses
 from ms_impl.saliency import Generator, Stream
 from ms_impl.scaler import Scaler
@@ -72,6 +73,29 @@ class LabelerSteps(nn.Cell):
         gradients, finite = self.scaler.settle(gradients)
         if finite:
             self.sgd.update(gradients, rate)
+        return results
+
+
+class RefinerSteps(nn.Cell):
+    def __init__(self, refiner: Refiner, method: Method, scaler: Scaler) -> None:
+        super().__init__(auto_prefix=False)
+        self.refiner = refiner
+        self.method = method
+        self.scaler = scaler
+        self.adam = Adam(refiner)
+        self.optimizers: tuple[Optimizer, ...] = (self.adam,)
+        self.guided_gradients = scaler.with_gradients(self.guided_loss, self.adam.weights)
+
+    def guided_loss(self, frame: Tensor, prior: Tensor, mask: Tensor) -> Losses:
+        """Eq. 7, with every pixel weighed alike."""
+        logits, mask = self.refiner(normalize(frame), unit_range(prior)), unit_range(mask)
+        return (losses.main_loss(logits, mask, ops.ones_like(mask), self.method),)
+
+    def guided(self, frame: Tensor, prior: Tensor, mask: Tensor, rate: Tensor) -> Losses:
+        results, gradients = self.guided_gradients(frame, prior, mask)
+        gradients, finite = self.scaler.settle(gradients)
+        if finite:
+            self.adam.update(gradients, rate)
         return results
 
 

@@ -20,9 +20,11 @@ from ugpl.config import RECIPES, Schedule, full, tiny
 
 TINY, FULL = tiny("paper").architecture, full("paper").architecture
 PAPER, RELEASED = RECIPES["paper"], RECIPES["released"]
+EQUATIONS = {"paper": PAPER, "released": RELEASED}  # `guided` has the paper's
 
 # "Same" padding is right at odd sizes and wrong at even ones, so most cases have one of each.
 MIXED, ODD = (38, 45), (37, 43)
+SMALL = (29, 35)  # with more values, four images in `full` cannot all be kept clear of kinks
 
 
 def features(channels: int, height: int = 10, width: int = 13, scale: float = 1.0) -> Input:
@@ -53,7 +55,7 @@ def train_and_eval(
 def both_recipes(subject: str, *inputs: Input, packed: int = 0, note: str = "") -> list[Function]:
     return [
         Function("loss", f"losses.{subject}", recipe + note, inputs, (method,), packed)
-        for recipe, method in RECIPES.items()
+        for recipe, method in EQUATIONS.items()
     ]
 
 
@@ -93,11 +95,14 @@ MODULES: list[Case] = [
     *train_and_eval("module", "encoder.Trunk", (TINY,), IMAGE),
     *[
         Module("module", "cfgmm.CFGMM", recipe, (6, method), (SMALL_MAP, SMALL_MASK, SMALL_MAP))
-        for recipe, method in RECIPES.items()
+        for recipe, method in EQUATIONS.items()
     ],
     *train_and_eval("module", "labeler.MatchingEncoder", (TINY,), IMAGE),
     *train_and_eval("module", "labeler.UADDM", (5, 6), features(5)),
     *train_and_eval("module", "labeler.Labeler", (TINY, PAPER), IMAGE, MASK, IMAGE),
+    *train_and_eval("module", "refiner.GuidedResNet", (TINY,), IMAGE, MASK),
+    *train_and_eval("module", "refiner.Ascent", (6, 5, 4), SMALL_MAP, features(5), MASK),
+    *train_and_eval("module", "refiner.Refiner", (TINY,), IMAGE, MASK),
     *train_and_eval("module", "saliency.Stream", (TINY,), IMAGE),
     Module("module", "saliency.Recalibration", "", (5, 6), (features(6), GATE, GATE)),
     *train_and_eval("module", "saliency.CRM", (5, 6), features(5), features(5)),
@@ -151,6 +156,7 @@ PREDICTIONS: list[Case] = [
     Prediction(
         "prediction", "backend.LabelPredictor", "released", "labeler", tiny("released"), ODD
     ),
+    Prediction("prediction", "backend.RefinePredictor", "", "labeler", tiny("guided"), ODD),
     Prediction("prediction", "backend.SaliencyPredictor", "", "saliency", tiny("paper"), ODD),
     Prediction(
         "prediction", "backend.ConfidencePredictor", "", "discriminator", tiny("paper"), ODD
@@ -160,6 +166,7 @@ PREDICTIONS: list[Case] = [
         for name, network, inputs in (
             ("DeployedSaliency", GENERATOR, (PICTURE, PICTURE)),
             ("DeployedLabeler", LABELER, (PICTURE, MASK8, PICTURE)),
+            ("DeployedRefiner", Build("refiner.Refiner", (TINY,)), (PICTURE, MASK8)),
         )
     ],
 ]
@@ -175,18 +182,20 @@ STEPS: list[Case] = [
     )
     for recipe, size in (("paper", MIXED), ("released", ODD))
 ]
+STEPS += [Steps("step", "steps.RefinerSteps", "", "labeler", tiny("guided"), ("guided",) * 4, ODD)]
 
 FULL_MODEL: list[Case] = [
     *[
         Module("full", subject, "full", arguments, inputs, gradients=False, modes=EAGER)
         for subject, arguments, inputs in (
             ("labeler.Labeler", (FULL, RELEASED), (BIG_IMAGE, BIG_MASK, BIG_IMAGE)),
+            ("refiner.Refiner", (FULL,), (BIG_IMAGE, BIG_MASK)),
             ("saliency.Generator", (FULL,), (BIG_IMAGE, BIG_IMAGE)),
             ("discriminator.Discriminator", (FULL,), (BIG_MASK,)),
         )
     ],
     *[
-        Steps("full", subject, "full", stage, full("paper"), ("video",), ODD, 3, modes=COMPILED)
+        Steps("full", subject, "full", stage, full("paper"), ("video",), SMALL, modes=COMPILED)
         for subject, stage in (
             ("steps.LabelerSteps", "labeler"),
             ("steps.SaliencySteps", "saliency"),

@@ -29,7 +29,7 @@ from ugpl.training.schedule import rate_factor, total_steps
 PROBE = generator("probe").normal(0, 1, 2**16).astype(np.float32)
 EPOCH_STEPS = 2
 OPTIMIZED = Build("layers.Head", (3, (4,)))  # convolutions, a bias, gamma and beta
-RATES = {"discriminator": 3e-3, "pretrain": 0.02, "labeler": 0.02, "saliency": 0.02}
+RATES = {"discriminator": 3e-3, "pretrain": 0.02, "labeler": 0.02, "saliency": 0.02, "guided": 3e-3}
 
 
 def observe(case: Case, side: Side, planner: Planner) -> Observations:
@@ -138,7 +138,10 @@ class Run:
         def batch(draw: int, *fields: str) -> list[np.ndarray]:
             return list(_batch(fields, 4, case.size, case.name, draw).values())
 
-        if case.network == "labeler":
+        if method.guided:
+            predictor = backend.refine_predictor(architecture, weights)
+            outputs = {"refine()": predictor.refine(*batch(0, "frame", "prior"))}
+        elif case.network == "labeler":
             predictor = backend.label_predictor(architecture, method, weights)
             features = predictor.encode(*batch(0, "reference"))
 
@@ -165,7 +168,7 @@ class Run:
             for name in NETWORKS[case.stage]
         }
         trainer = backend.trainer(case.stage, config, weights)
-        if adam := trainer.optimizers.get("discriminator"):
+        for adam in (x for x in trainer.optimizers.values() if "steps" in x.state):
             # Adam's very first update is a gradient's sign, which is one more kink.
             self.runtime.write(adam.state, _used_state(self.runtime.read(adam.state), 1e-3))
         for index in range(len(case.kinds)):
@@ -190,7 +193,7 @@ class Run:
         draw = self._clear(index, live, forward)
         before = self.runtime.read(live)
         # A rate that changes shows one that was frozen into a compiled graph.
-        rates = {name: RATES[name] / step for name in trainer.networks}
+        rates = {name: RATES.get(kind, RATES[name]) / step for name in trainer.networks}
         with self._tracing(networks, step) if kind not in case.kinds[:index] else nullcontext():
             trainer.step(kind, batch(draw), rates)
         after = self.runtime.read(live)
@@ -233,7 +236,9 @@ class Run:
 def _batch(fields: tuple[str, ...], count: int, size: tuple[int, int], *names: object) -> Batch:
     mask, picture = Input("mask8", (count, 1, *size)), Input("picture", (count, 3, *size))
     return {
-        field: draw_input(mask if field.endswith(("mask", "label")) else picture, field, *names)
+        field: draw_input(
+            mask if field.endswith(("mask", "label", "prior")) else picture, field, *names
+        )
         for field in fields
     }
 

@@ -29,7 +29,10 @@ def test_same_parameters(model, sound_port):
     """Without PyTorch, each case compares its tensors' names and shapes with the recording's."""
     pytest.importorskip("torch")
     reference = api.open_backend("torch", "cpu")
-    for network, recipe in [*((x, "paper") for x in NETWORK_NAMES), ("labeler", list(RECIPES)[1])]:
+    for network, recipe in [
+        *((x, "paper") for x in NETWORK_NAMES),
+        *(("labeler", x) for x in list(RECIPES)[1:]),
+    ]:
         config = MODELS[model](recipe)
         arguments = network, config.architecture, config.method
         assert sound_port.backend.shapes(*arguments) == reference.shapes(*arguments)

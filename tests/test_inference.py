@@ -4,7 +4,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.support import QUICK, contents, disc, load, noise, refused, run, save, save_video
+from tests.support import (
+    QUICK,
+    contents,
+    disc,
+    load,
+    noise,
+    refused,
+    results,
+    run,
+    save,
+    save_video,
+)
 from ugpl import checkpoint
 from ugpl.data.clips import Clip
 from ugpl.data.masks import Mask
@@ -44,8 +55,8 @@ def test_either_framework_repeats_the_runs_maps(
         "cpu",
         *options,
     )
-    assert set(contents(tmp_path)) == set(contents(trained / folder))
-    for name in contents(tmp_path):
+    assert set(results(tmp_path)) == set(contents(trained / folder))
+    for name in results(tmp_path):
         assert np.abs(np.int16(load(tmp_path / name)) - load(trained / folder / name)).max() <= 1
 
 

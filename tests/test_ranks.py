@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from parity.ascend_operators import objections
 from tests.support import ROOT, refused, relative_l2, results, rows, train_command
-from ugpl.config import RECIPES, full
+from ugpl.config import full
 from ugpl.team import LAUNCHERS, Team
 
 
@@ -112,7 +112,7 @@ def test_options_that_a_launcher_rules_out(clips, tmp_path, monkeypatch, options
     assert cause in refused(*train_command(clips, tmp_path, *options))
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("recipe", ["paper", "released"])
 def test_the_papers_batches_on_eight_devices(recipe):
     config = full(recipe)
     for schedule in (config.pretrain, config.labeler, config.saliency):

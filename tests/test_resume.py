@@ -143,7 +143,9 @@ def test_a_stage_keeps_its_batch_when_the_ranks_change(clips, tmp_path, monkeypa
 def test_a_run_folder_that_names_its_backend_and_has_no_precision(clips, trained, tmp_path):
     out = shutil.copytree(trained, tmp_path / "run")
     record = json.loads((out / "run.json").read_text())
-    del record["parts"], record["identity"]["precision"]
+    del record["parts"], record["footage"]
+    for later in ("precision", "method.guided", "labeler.full_at"):
+        del record["identity"][later]
     record["identity"]["backend"] = "mindspore"
     (out / "run.json").write_text(json.dumps(record))
     assert "saliency: finished already" in run(*train_command(clips, out))[1]

@@ -11,9 +11,10 @@ from torch_ref import devices, export, losses, ranks, runtime
 from torch_ref.discriminator import Discriminator
 from torch_ref.labeler import Labeler
 from torch_ref.layers import normalize, resize, unit_range
+from torch_ref.refiner import Refiner
 from torch_ref.saliency import Generator, Stream
 from torch_ref.scaler import Scaler
-from torch_ref.steps import LabelerSteps, PretrainSteps, SaliencySteps
+from torch_ref.steps import LabelerSteps, PretrainSteps, RefinerSteps, SaliencySteps
 from ugpl.backend import INPUTS, LOSSES, NETWORKS, Batch, Shapes, Weights
 from ugpl.checkpoint import Checkpoint
 from ugpl.chips import arithmetic_for
@@ -23,7 +24,7 @@ from ugpl.team import ALONE
 
 def build(network: str, architecture: Architecture, method: Method) -> nn.Module:
     if network == "labeler":
-        return Labeler(architecture, method)
+        return Refiner(architecture) if method.guided else Labeler(architecture, method)
     plain = {"pretrain": Stream, "saliency": Generator, "discriminator": Discriminator}
     return plain[network](architecture)
 
@@ -39,14 +40,19 @@ class Trainer:
         }
         for name, network in self.networks.items():
             backend.prepare(network, weights[name], training=True)
-        steps = {"pretrain": PretrainSteps, "labeler": LabelerSteps, "saliency": SaliencySteps}
+        labeler = RefinerSteps if config.method.guided else LabelerSteps
+        steps: dict[str, Callable] = {
+            "pretrain": PretrainSteps,
+            "labeler": labeler,
+            "saliency": SaliencySteps,
+        }
         self.scaler = Scaler(backend.arithmetic.scales_loss, backend.team.size, self.device)
         self.steps = steps[stage](*self.networks.values(), config.method, self.scaler)
         self.optimizers = dict(zip(self.networks, self.steps.optimizers, strict=True))
         self.kinds = {
             kind: runtime.compile_graph(getattr(self.steps, kind), backend.compiled)
             for owner, kind in INPUTS
-            if owner == stage
+            if owner == stage and hasattr(self.steps, kind)
         }
         # Each rank normalises its own share of the batch. The running statistics are shared.
         live = [x for network in self.networks.values() for x in runtime.tensors(network).items()]
@@ -118,6 +124,20 @@ class LabelPredictor:
         return self.run_uncertain(features, mask, frame, target) > 1
 
 
+class RefinePredictor:
+    def __init__(self, architecture: Architecture, weights: Weights, backend: "Backend") -> None:
+        refiner = Refiner(architecture)
+        backend.prepare(refiner, weights, training=False)
+
+        def refine(frame: Tensor, prior: Tensor) -> Tensor:
+            return torch.sigmoid(refiner(normalize(frame), unit_range(prior)))
+
+        self.run = backend.on_arrays(refine)
+
+    def refine(self, frame: np.ndarray, prior: np.ndarray) -> np.ndarray:
+        return self.run(frame, prior)
+
+
 class SaliencyPredictor:
     def __init__(self, architecture: Architecture, weights: Weights, backend: "Backend") -> None:
         generator = Generator(architecture)
@@ -183,6 +203,9 @@ class Backend:
     ) -> LabelPredictor:
         return LabelPredictor(architecture, method, weights, self)
 
+    def refine_predictor(self, architecture: Architecture, weights: Weights) -> RefinePredictor:
+        return RefinePredictor(architecture, weights, self)
+
     def saliency_predictor(self, architecture: Architecture, weights: Weights) -> SaliencyPredictor:
         return SaliencyPredictor(architecture, weights, self)
 
@@ -200,7 +223,7 @@ class Backend:
     def export(self, checkpoint: Checkpoint, inputs: Batch, path: Path) -> None:
         network = build(checkpoint.network, checkpoint.architecture, checkpoint.method)
         self.prepare(network, checkpoint.weights, training=False)
-        export.export(checkpoint.network, network, inputs, path)
+        export.export(checkpoint.role, network, inputs, path)
 
     def run_exported(self, path: Path, inputs: Batch) -> np.ndarray:
         return export.run_exported(path, inputs)

@@ -36,9 +36,17 @@ class DeployedLabeler(Deployed):
         return torch.sigmoid(logits)
 
 
+class DeployedRefiner(Deployed):
+    def forward(self, frame: Tensor, prior: Tensor) -> Tensor:
+        return torch.sigmoid(self.network(normalize(frame), unit_range(prior)))
+
+
+DEPLOYED = {"saliency": DeployedSaliency, "labeler": DeployedLabeler, "refiner": DeployedRefiner}
+
+
 def export(name: str, network: nn.Module, inputs: Batch, path: Path) -> None:
     """Write a network that is in eval mode, for inputs of these names and shapes."""
-    deployed = DeployedSaliency(network) if name == "saliency" else DeployedLabeler(network)
+    deployed = DEPLOYED[name](network)
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         raise UgplError(
             "ONNX is not installed. In ugpl's source folder, run: pip install '.[onnx]'"

@@ -8,6 +8,7 @@ from torch_ref.discriminator import Discriminator
 from torch_ref.labeler import Labeler
 from torch_ref.layers import normalize, unit_range
 from torch_ref.optimizers import SGD, Adam, Optimizer
+from torch_ref.refiner import Refiner
 from torch_ref.runtime import Losses
 from torch_ref.saliency import Generator, Stream
 from torch_ref.scaler import Scaler
@@ -71,6 +72,29 @@ class LabelerSteps:
         gradients, finite = self.scaler.settle(gradients)
         if finite:
             self.sgd.update(gradients, rate)
+        return results
+
+
+class RefinerSteps:
+    def __init__(self, refiner: Refiner, method: Method, scaler: Scaler) -> None:
+
+        self.refiner = refiner
+        self.method = method
+        self.scaler = scaler
+        self.adam = Adam(refiner)
+        self.optimizers: tuple[Optimizer, ...] = (self.adam,)
+        self.guided_gradients = scaler.with_gradients(self.guided_loss, self.adam.weights)
+
+    def guided_loss(self, frame: Tensor, prior: Tensor, mask: Tensor) -> Losses:
+        """Eq. 7, with every pixel weighed alike."""
+        logits, mask = self.refiner(normalize(frame), unit_range(prior)), unit_range(mask)
+        return (losses.main_loss(logits, mask, torch.ones_like(mask), self.method),)
+
+    def guided(self, frame: Tensor, prior: Tensor, mask: Tensor, rate: float) -> Losses:
+        results, gradients = self.guided_gradients(frame, prior, mask)
+        gradients, finite = self.scaler.settle(gradients)
+        if finite:
+            self.adam.update(gradients, rate)
         return results
 
 

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from ugpl.backend import Backend, Weights
-from ugpl.checkpoint import NETWORK_NAMES, Checkpoint, require_shapes
+from ugpl.checkpoint import NETWORK_NAMES, Checkpoint, load, require_shapes
 from ugpl.config import Config
 from ugpl.console import mute, say
 from ugpl.data import generated, layouts
@@ -23,6 +23,7 @@ from ugpl.evaluation.protocol import find_maps, score, score_folder, scored_mask
 from ugpl.evaluation.scores import Scores
 from ugpl.evaluation.survey import Survey, require_sheet_path
 from ugpl.files import replacing, require_absent
+from ugpl.inference.doubt import write_doubts
 from ugpl.inference.export import export_checked
 from ugpl.inference.labelling import write_labels
 from ugpl.inference.maps import require_free, write_maps
@@ -31,6 +32,7 @@ from ugpl.inference.views import Views
 from ugpl.team import LAUNCHERS, launched_for
 from ugpl.training.material import gather, gather_for_labels
 from ugpl.training.run_folder import RunFolder
+from ugpl.training.schedule import shortened
 from ugpl.training.stages import run_stages
 from weights_convert import formats
 from weights_convert.checkpoints import read_checkpoint, write_checkpoint
@@ -117,11 +119,17 @@ def train_and_label(
     material = gather_for_labels(Path(config.data[0]), split)
     starts = _starting_weights(config, backend)
     with run.claim(material.digest(config), backend.team):
-        say(f"No --weights were given: training a {config.model} labeler on these masks first.")
+        if earlier := run.earlier_labeler():
+            say(f"Going on from {earlier}, for a third of the steps.")
+            starts = {"labeler": load(earlier, "labeler").weights}
+            run.config = replace(config, labeler=shortened(config.labeler, 3))
+        else:
+            say(f"No --weights were given: training a {config.model} labeler on these masks first.")
         scores = run_stages(backend, run, material, starts, until="labels")
         views.write(backend.team.share(material.train), out)
         if backend.team.leads:
             shutil.rmtree(run.cache, ignore_errors=True)
+            _rank_frames([x.thinned(config.every) for x in material.train], out, replace=True)
     return scores.get("labels")
 
 
@@ -141,6 +149,8 @@ def label(
     backend.team.wait()  # until every rank has found the folder free
     write_labels(backend, labeler, [clip.thinned(every) for clip in clips], out)
     views.write(backend.team.share(clips), out)
+    if backend.team.leads:
+        _rank_frames([clip.thinned(every) for clip in clips], out, replace=False)
     withheld = scored_masks(clips, every) if every > 1 and backend.team.leads else []
     return score_folder(out, withheld) if withheld else None
 
@@ -228,6 +238,11 @@ def export(source: Path, target: Path) -> float:
     backend = open_backend(EXPORTERS[target.suffix.lower()], "cpu")
     checkpoint = read_checkpoint(source, backend.shapes).require(("saliency", "labeler"), source)
     return export_checked(backend, checkpoint, target)
+
+
+def _rank_frames(clips: list[Clip], labels: Path, replace: bool) -> None:
+    if page := write_doubts(clips, labels, replace):
+        say(f"The frames that most need a mask are in {page}")
 
 
 def _starting_weights(config: Config, backend: Backend) -> dict[str, Weights]:

@@ -21,7 +21,7 @@ from ugpl.data.masks import Mask
 from ugpl.errors import UgplError
 from ugpl.evaluation.protocol import score_pair
 from ugpl.evaluation.scores import Score
-from ugpl.inference.labelling import labels
+from ugpl.inference.labelling import labelling
 from ugpl.inference.prediction import predictions
 from weights_convert.checkpoints import read_checkpoint
 
@@ -82,11 +82,7 @@ class Saliency:
 
 class Labeler:
     def __init__(self, backend: Backend, checkpoint: Checkpoint) -> None:
-        architecture = checkpoint.architecture
-        self._predictor = backend.label_predictor(
-            architecture, checkpoint.method, checkpoint.weights
-        )
-        self._side = architecture.size
+        self._labels = labelling(backend, checkpoint)
 
     def label(self, frames: Iterable[ArrayLike], masks: Mapping[int, ArrayLike]) -> np.ndarray:
         """A label for every frame, as uint8 [T, H, W], from the masks at a few positions."""
@@ -100,7 +96,7 @@ class Labeler:
                     f"Mask {index} has not the frames' height and width, {held[0].shape[:2]}."
                 )
         clip = _ArrayClip("arrays", Path(), masks=given, length=len(held), frames=held)
-        found = dict(labels(self._predictor, clip, self._side))
+        found = dict(self._labels(clip))
         return np.stack([found[index] for index in range(len(held))])
 
 

@@ -47,10 +47,11 @@ INPUTS = {
     ("pretrain", "still"): ("still", "still_mask"),
     ("labeler", "video"): ("reference", "reference_mask", "frame", "mask"),
     ("labeler", "still"): ("still", "still_mask"),
+    ("labeler", "guided"): ("frame", "prior", "mask"),
     ("saliency", "video"): ("frame", "flow", "mask", "unlabelled", "unlabelled_flow", "label"),
     ("saliency", "still"): ("still", "still_mask", "second_still", "second_still_mask"),
 }
-# ...and the losses that it returns. A still step returns only the first.
+# ...and the losses that it returns. A still or a guided step returns only the first.
 LOSSES = {
     "pretrain": ("loss",),
     "labeler": ("loss", "aux", "main"),
@@ -62,7 +63,7 @@ class Trainer(Protocol):
     """One stage's networks and optimisers. Each mapping below is keyed by network."""
 
     def step(self, kind: str, batch: Batch, rates: Mapping[str, float]) -> None:
-        """Update every network once, on a batch of kind "still" or "video"."""
+        """Update every network once, on a batch of kind "still", "video" or "guided"."""
 
     def read_metrics(self) -> list[dict[str, float]]:
         """This rank's losses, for each step since the last call. This waits for the device."""
@@ -92,6 +93,11 @@ class LabelPredictor(Protocol):
         self, features: np.ndarray, mask: np.ndarray, frame: np.ndarray, target: np.ndarray
     ) -> np.ndarray:
         """The pixels that Eq. 6 would weigh more, were `target` the frame's mask."""
+
+
+class RefinePredictor(Protocol):
+    def refine(self, frame: np.ndarray, prior: np.ndarray) -> np.ndarray:
+        """Probabilities, [B, 1, H, W]."""
 
 
 class SaliencyPredictor(Protocol):
@@ -125,6 +131,8 @@ class Backend(Protocol):
         self, architecture: Architecture, method: Method, weights: Weights
     ) -> LabelPredictor: ...
 
+    def refine_predictor(self, architecture: Architecture, weights: Weights) -> RefinePredictor: ...
+
     def saliency_predictor(
         self, architecture: Architecture, weights: Weights
     ) -> SaliencyPredictor: ...
@@ -142,12 +150,18 @@ class Backend(Protocol):
     def run_exported(self, path: Path, inputs: Batch) -> np.ndarray: ...
 
 
+def is_refiner(shapes: Shapes) -> bool:
+    """The labeler of the `guided` recipe."""
+    return "resnet.prior.weight" in shapes
+
+
 def optimizer_shapes(network: str, shapes: Shapes) -> Shapes:
     """What `Trainer.optimizer_state` holds for a network: Adam's slots, or SGD's."""
-    slots = ("mean", "square") if network == "discriminator" else ("momentum",)
+    adam = network == "discriminator" or is_refiner(shapes)
+    slots = ("mean", "square") if adam else ("momentum",)
     trained = {name: shape for name, shape in shapes.items() if ".running_" not in name}
     state = {f"{slot}.{name}": shape for slot in slots for name, shape in trained.items()}
-    return state | {"steps": ()} if network == "discriminator" else state
+    return state | {"steps": ()} if adam else state
 
 
 def in_words(backend: Backend) -> str:

@@ -28,6 +28,11 @@ class Checkpoint:
     flow: str | None  # "dis" or "supplied", for a network that reads flow
     weights: Weights
 
+    @property
+    def role(self) -> str:
+        """The network's name, but "refiner" for the labeler that takes other inputs."""
+        return "refiner" if self.network == "labeler" and self.method.guided else self.network
+
     def description(self) -> dict:
         """The metadata."""
         return {

@@ -50,6 +50,7 @@ class Method:
     flip_motion: bool = True  # a flipped frame shows the flipped motion, not the mirrored picture
     still_steps: bool = False  # steps 0, 3, 6, ... of each epoch train on still images
     still_weight: float = 0.8  # of the saliency network's still steps
+    guided: bool = False  # the labeler refines masks that flow has carried, and has no CFGMM
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Schedule:
     drops: tuple[int, ...] = ()  # epochs at which the rate falls to a tenth
     cosine: bool = False  # the rate follows half a cosine to zero
     warmup: int = 0  # steps of linear rise
+    full_at: int | None = None  # with fewer frames than this, `steps` falls by the square root
 
 
 @dataclass(frozen=True)
@@ -106,19 +108,25 @@ RECIPES = {
         flip_motion=False,
         still_steps=True,
     ),
+    "guided": Method(guided=True),
 }
+
+
+def _refining(steps: int) -> Schedule:
+    return Schedule(batch=8, rate=3e-4, steps=steps, cosine=True, warmup=30, full_at=200)
 
 
 def full(recipe: str) -> Config:
     """The paper's model. Neither source gives pre-training's length or batch: those are ours."""
     labeler = Schedule(batch=8, rate=0.005, epochs=70, drops=(25, 50))
+    others = {"released": replace(labeler, batch=10, drops=(35, 55)), "guided": _refining(8000)}
     return Config(
         model="full",
         recipe=recipe,
         architecture=Architecture(448, True, (3, 4, 6), (2, 1, 1), 64, 256, 48, (6, 12, 18), 64),
         method=RECIPES[recipe],
         pretrain=Schedule(batch=8, rate=0.01, epochs=60, drops=(30,)),
-        labeler=replace(labeler, batch=10, drops=(35, 55)) if recipe == "released" else labeler,
+        labeler=others.get(recipe, labeler),
         saliency=Schedule(batch=6, rate=0.015, epochs=50, drops=(20, 40)),
         imagenet="timm/resnet50.tv_in1k",
     )
@@ -126,13 +134,14 @@ def full(recipe: str) -> Config:
 
 def small(recipe: str) -> Config:
     """For CPUs. Its schedule counts steps, so its time hardly depends on the amount of data."""
+    labeler = Schedule(batch=4, rate=0.007, steps=900, cosine=True, warmup=40)
     return Config(
         model="small",
         recipe=recipe,
         architecture=Architecture(224, False, (2, 2, 2), (2, 2), 64, 64, 32, (3, 6, 9), 16),
         method=RECIPES[recipe],
         pretrain=Schedule(batch=8, rate=0.02, steps=200, cosine=True, warmup=20),
-        labeler=Schedule(batch=4, rate=0.007, steps=900, cosine=True, warmup=40),
+        labeler=_refining(1500) if recipe == "guided" else labeler,
         saliency=Schedule(batch=4, rate=0.04, steps=400, cosine=True, warmup=40),
         imagenet="timm/resnet18.tv_in1k",
     )
@@ -140,13 +149,14 @@ def small(recipe: str) -> Config:
 
 def tiny(recipe: str) -> Config:
     """For the demo and tests. It starts from random weights."""
+    labeler = Schedule(batch=8, rate=0.03, steps=600, cosine=True, warmup=10)
     return Config(
         model="tiny",
         recipe=recipe,
         architecture=Architecture(64, False, (1, 1, 1), (2,), 8, 16, 8, (1, 2, 3), 4),
         method=RECIPES[recipe],
         pretrain=Schedule(batch=8, rate=0.05, steps=150, cosine=True, warmup=10),
-        labeler=Schedule(batch=8, rate=0.03, steps=600, cosine=True, warmup=10),
+        labeler=_refining(600) if recipe == "guided" else labeler,
         saliency=Schedule(batch=6, rate=0.03, steps=400, cosine=True, warmup=10),
     )
 

@@ -17,13 +17,14 @@ def replacing(path: Path) -> Iterator[Path]:
     """A temporary name for a file or folder, which becomes `path` when the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = Path(mkdtemp(prefix=PARTIAL, dir=path.parent))
+    temporary = scratch / path.name
     try:
-        yield scratch / path.name
+        yield temporary
         # Or a host that loses power could keep the name without the content.
-        for written in filter(Path.is_file, scratch.rglob("*")):
+        for written in filter(Path.is_file, [temporary, *temporary.rglob("*")]):
             with written.open("r+b") as file:
                 os.fsync(file.fileno())
-        (scratch / path.name).replace(path)
+        temporary.replace(path)
     finally:
         shutil.rmtree(scratch)
 

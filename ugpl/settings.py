@@ -26,9 +26,11 @@ def read_options(file: Path | None, given: Mapping[str, Any]) -> dict[str, Any]:
     return _layered(flatten(tree), given)
 
 
-def make_config(options: Mapping[str, Any], default_model: str) -> Config:
+def make_config(
+    options: Mapping[str, Any], default_model: str, default_recipe: str = "paper"
+) -> Config:
     model = _choice("model", options.get("model", default_model), MODELS)
-    recipe = _choice("recipe", options.get("recipe", "paper"), RECIPES)
+    recipe = _choice("recipe", options.get("recipe", default_recipe), RECIPES)
     preset = flatten(asdict(MODELS[model](recipe)))
     if unknown := [key for key in options if key not in preset]:
         raise UgplError(f"Unknown option {unknown[0]}. See --help, or a run's config.yaml for all.")
@@ -72,6 +74,8 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 def _layered(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     """A length in epochs replaces one in steps, which would otherwise win unnoticed."""
     cleared = {f"{stage}.steps": None for stage in SCHEDULES if over.get(f"{stage}.epochs")}
+    # And a number of steps that is given is meant as it stands.
+    cleared |= {f"{stage}.full_at": None for stage in SCHEDULES if over.get(f"{stage}.steps")}
     return {**under, **cleared, **over}
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ugpl.backend import OPTIMIZER, Shapes, Weights
+from ugpl.backend import OPTIMIZER, Shapes, Weights, is_refiner
 from ugpl.checkpoint import NETWORK_NAMES, Checkpoint, require_shapes
 from ugpl.config import MODELS, RECIPES
 from ugpl.console import say
@@ -37,7 +37,7 @@ def read_checkpoint(path: Path, shapes_of: ShapesOf) -> Checkpoint:
         if stated.network not in CONTENTS:
             raise UgplError(f"{path} holds an unknown network, {stated.network}. Upgrade ugpl.")
         shapes = network_shapes(shapes_of, stated.network, stated.architecture, stated.method)
-        candidates = [(stated, naming, shapes) for naming in _namings(stated.network)]
+        candidates = [(stated, naming, shapes) for naming in _namings(stated.network, shapes)]
     else:
         candidates = list(_presets(shapes_of))
     checkpoint, naming, shapes = max(candidates, key=lambda x: _fit(tensors, *x))
@@ -62,9 +62,11 @@ def write_checkpoint(
     """Under the authors' names, or those of the mirror that the format belongs to."""
     content, kind = checkpoint.network, formats.format_of(path)
     naming = "authors" if authors else "mindspore" if kind == "mindspore" else "native"
-    if naming not in _namings(content):
-        raise UgplError("The authors have no names for a bare ResNet. Drop --names.")
     shapes = network_shapes(shapes_of, content, checkpoint.architecture, checkpoint.method)
+    if naming not in _namings(content, shapes):
+        raise UgplError(
+            "The authors have no names for a bare ResNet or a guided labeler. Drop --names."
+        )
     table = key_table(content, shapes, naming)
     tensors = {key: checkpoint.weights[name] for key, (name, _) in table.items()}
     if authors or kind == "torch":
@@ -72,8 +74,8 @@ def write_checkpoint(
     formats.write(path, tensors, checkpoint.description())
 
 
-def _namings(content: str) -> tuple[str, ...]:
-    return NAMINGS[:2] if content == "resnet" else NAMINGS
+def _namings(content: str, shapes: Shapes) -> tuple[str, ...]:
+    return NAMINGS[:2] if content == "resnet" or is_refiner(shapes) else NAMINGS
 
 
 def _presets(shapes_of: ShapesOf) -> Iterator[tuple[Checkpoint, str, Shapes]]:
@@ -84,7 +86,9 @@ def _presets(shapes_of: ShapesOf) -> Iterator[tuple[Checkpoint, str, Shapes]]:
         for recipe, method in RECIPES.items():
             if network == "labeler" or not shapes:
                 shapes = network_shapes(shapes_of, network, architecture, method)
-            for content, naming in product((network, network + OPTIMIZER), _namings(network)):
+            for content, naming in product(
+                (network, network + OPTIMIZER), _namings(network, shapes)
+            ):
                 # The authors' files come from their code, which is `released`, on RAFT's flow.
                 if content in CONTENTS and (naming != "authors" or recipe == "released"):
                     flow = "supplied" if naming == "authors" else "dis"

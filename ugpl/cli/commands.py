@@ -43,7 +43,7 @@ def label(options: Namespace) -> None:
     settings = _settings(options)
     if options.weights is None:
         unused = {key: None for key in PLACES if key not in ("data", "init")}
-        config = make_config(settings | unused, default_model="small")
+        config = make_config(settings | unused, default_model="small", default_recipe="guided")
         backend = _backend(options, config.precision)
         scores = api.train_and_label(config, options.out, backend, options.split, _views(options))
     else:

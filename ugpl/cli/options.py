@@ -70,10 +70,12 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
             )
         return added
 
-    def add_training(to: Parser, default_model: str) -> None:
+    def add_training(to: Parser, default_model: str, default_recipe: str) -> None:
         to.epilog = SETTINGS_HELP
         to.add_argument("--model", type=str.lower, choices=MODELS, help=f"default: {default_model}")
-        to.add_argument("--recipe", type=str.lower, choices=RECIPES, help="default: paper")
+        to.add_argument(
+            "--recipe", type=str.lower, choices=RECIPES, help=f"default: {default_recipe}"
+        )
         to.add_argument(
             "--every",
             type=_count,
@@ -164,7 +166,7 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
     train.add_argument(
         "--until", type=str.lower, choices=STAGES, default=STAGES[-1], help="the last stage to run"
     )
-    add_training(train, "full, or tiny without --data")
+    add_training(train, "full, or tiny without --data", "paper")
 
     label = command("label", "Spread a few masks to every frame.")
     label.add_argument("data", type=_path, metavar="DATA", help="a dataset")
@@ -183,7 +185,7 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
         help="where DATA has split lists (default: train)",
     )
     add_views(label)
-    add_training(label, "small")
+    add_training(label, "small", "guided")
 
     predict = command("predict", "Write a saliency map for every frame.")
     predict.add_argument("source", type=_path, metavar="VIDEO|FOLDER|DATA")

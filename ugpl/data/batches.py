@@ -9,8 +9,8 @@ import numpy as np
 
 from ugpl.backend import INPUTS, Batch
 from ugpl.config import Config
-from ugpl.data import flow
-from ugpl.data.cache import Cache
+from ugpl.data import flow, focus
+from ugpl.data.cache import GUIDED, Cache
 from ugpl.data.clips import Clip
 from ugpl.data.images import network_input, read_picture
 from ugpl.data.masks import read_mask
@@ -86,6 +86,8 @@ class Batches:
         make: Callable[[np.random.Generator, int, int], Sample]
         if self.stage == "pretrain":
             kind, make, turn = "still", self._still, epoch * self.passing_steps + offset
+        elif self.stage == "labeler" and self.config.method.guided:
+            kind, make, turn = "guided", self._crop, step
         elif self.mixed and offset % 3 == 0:
             turn = epoch * (self.epoch_steps - self.passing_steps) + offset // 3
             kind, make = "still", self._two_stills if self.stage == "saliency" else self._still
@@ -127,6 +129,11 @@ class Batches:
             view = self._view(random)
             sample += [view(self.cache.get(kind, clip, chosen)) for kind in ("frame", "mask")]
         return sample
+
+    def _crop(self, random: np.random.Generator, turn: int, position: int) -> Sample:
+        clip, index = self.labelled[self._pick("labelled", len(self.labelled), turn, position)]
+        frame, prior, mask = (self.cache.get(kind, clip, index) for kind in GUIDED)
+        return focus.training_crop(random, frame, prior, mask, self.config.architecture.size)
 
     def _both_kinds(self, random: np.random.Generator, turn: int, position: int) -> Sample:
         """A labelled frame and a pseudo-labelled one."""

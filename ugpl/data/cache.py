@@ -11,10 +11,13 @@ from ugpl.console import progress
 from ugpl.data import flow
 from ugpl.data.clips import Clip
 from ugpl.data.images import read_picture, resize, size_of
+from ugpl.data.priors import masked_priors
 from ugpl.files import replacing
 from ugpl.threads import prefetch
 
 HEADROOM = 1.5  # times the network's side, so that a crop is never enlarged
+GUIDED = ("sharp-frame", "prior", "sharp-mask")  # the refiner's kinds, all of one size...
+SHARP_HEADROOM = 4  # ...whose longer side is at most this times the network's
 
 Wanted = list[tuple[Clip, dict[int, None]]]  # each clip's positions, as a sorted set
 
@@ -25,12 +28,12 @@ class Cache:
         self.side = side
 
     def get(self, kind: str, clip: Clip, index: int) -> np.ndarray:
-        """`kind` is "frame", "flow", or "mask", which covers pseudo labels too."""
+        """`kind` is "frame", "flow", "mask", which covers pseudo labels too, or in GUIDED."""
         return np.load(self._path(kind, clip, index))
 
     def fill_masked(self, clips: list[Clip]) -> None:
         """Store the frames that have masks, and those masks."""
-        wanted = self._lacking((x, i) for x in clips for i in x.masks)
+        wanted = self._lacking(((x, i) for x in clips for i in x.masks), "frame", "mask")
         jobs = (
             (clip, index, frame)
             for clip, indices in wanted
@@ -43,9 +46,27 @@ class Cache:
 
         _store_all("frames", store, jobs, wanted)
 
+    def fill_guided(self, clips: list[Clip]) -> None:
+        """Store the frames that have masks, those masks, and what their neighbours foretell."""
+        wanted = self._lacking(((x, i) for x in clips for i in x.masks), *GUIDED)
+        jobs = (
+            (clip, *item)
+            for clip, indices in wanted
+            for item in masked_priors(clip, self.side)
+            if item[0] in indices
+        )
+
+        def store(clip: Clip, index: int, frame: np.ndarray, prior: np.ndarray) -> None:
+            scale = min(SHARP_HEADROOM * self.side / max(size_of(frame)), 1)
+            width, height = (max(round(scale * length), 1) for length in size_of(frame))
+            for kind, picture in zip(GUIDED, (frame, prior, clip.masks[index].read()), strict=True):
+                self._save(kind, clip, index, resize(picture, (width, height)))
+
+        _store_all("priors", store, jobs, wanted)
+
     def fill_with_flow(self, frames: Iterable[tuple[Clip, int]], labels: Path) -> None:
         """Store these frames, their flow, and their masks or else their labels."""
-        wanted = self._lacking(frames, "flow")
+        wanted = self._lacking(frames, "frame", "mask", "flow")
         jobs = (
             (clip, *item)
             for clip, indices in wanted
@@ -63,11 +84,11 @@ class Cache:
 
         _store_all("flow", store, jobs, wanted)
 
-    def _lacking(self, frames: Iterable[tuple[Clip, int]], *more: str) -> Wanted:
+    def _lacking(self, frames: Iterable[tuple[Clip, int]], *kinds: str) -> Wanted:
         """The frames that are not stored yet, so that a clip with none is not decoded."""
         wanted: dict[str, tuple[Clip, dict[int, None]]] = {}
         for clip, index in sorted(frames, key=lambda frame: frame[1]):
-            if not all(self._path(kind, clip, index).exists() for kind in ("frame", "mask", *more)):
+            if not all(self._path(kind, clip, index).exists() for kind in kinds):
                 wanted.setdefault(clip.name, (clip, {}))[1][index] = None
         return list(wanted.values())
 

@@ -30,6 +30,11 @@ with warnings.catch_warnings():
     _F = py_sod_metrics.Fmeasure(beta=0.3)  # the library's name for beta squared
 
 
+def structure(grey: np.ndarray, mask: np.ndarray) -> float:
+    """S alone, in a fraction of the time."""
+    return float(_Structure().cal_sm(*prepare_data(grey, mask)))
+
+
 def score_frame(grey: np.ndarray, mask: np.ndarray) -> FrameScore:
     """Both are uint8 and of one size. The map is scaled to 0..1 by its own range."""
     scaled, truth = prepare_data(grey, mask)

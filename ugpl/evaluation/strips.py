@@ -36,6 +36,8 @@ class TrainingStrips:
     ) -> None:
         self.labels, self.side = labels, side
         labeler, critic, saliency = map(networks.get, ("labeler", "discriminator", "saliency"))
+        if labeler and labeler.method.guided:  # it has no UADDM to show
+            labeler = None
         self.labeler = labeler and backend.label_predictor(
             labeler.architecture, labeler.method, labeler.weights
         )

@@ -7,10 +7,15 @@ import numpy as np
 
 from ugpl.backend import Backend, Batch
 from ugpl.checkpoint import Checkpoint
+from ugpl.data.focus import view_side
 from ugpl.errors import UgplError
 from ugpl.files import replacing
 
-INPUTS = {"saliency": ("frame", "flow"), "labeler": ("reference", "reference_mask", "frame")}
+INPUTS = {
+    "saliency": ("frame", "flow"),
+    "labeler": ("reference", "reference_mask", "frame"),
+    "refiner": ("frame", "prior"),
+}
 TOLERANCE = 0.5  # grey levels: below this, 8-bit maps differ by one level at most
 
 
@@ -35,15 +40,16 @@ def export_checked(backend: Backend, checkpoint: Checkpoint, target: Path) -> fl
 def _inputs(checkpoint: Checkpoint, seed: int) -> Batch:
     """A patch of one texture on another, so that a trained network finds something in it."""
     random, side = np.random.default_rng(seed), checkpoint.architecture.size
+    side = view_side(side) if checkpoint.role == "refiner" else side
     rows, columns = np.mgrid[:side, :side] / side - random.uniform(0.4, 0.6, (2, 1, 1))
     inside = np.hypot(rows, columns) < 0.25
     inputs = {}
-    for name in INPUTS[checkpoint.network]:
+    for name in INPUTS[checkpoint.role]:
         texture = cv2.resize(random.uniform(0, 100, (8, 8, 3)), (side, side)).transpose(2, 0, 1)
         picture = texture + inside * random.uniform(50, 155, (3, 1, 1))
-        inputs[name] = (255 * inside[None] if "mask" in name else picture)[None].astype(
-            np.uint8, "C"
-        )
+        inputs[name] = (255 * inside[None] if name.endswith(("mask", "prior")) else picture)[
+            None
+        ].astype(np.uint8, "C")
     return inputs
 
 
@@ -55,6 +61,8 @@ def _predict(backend: Backend, checkpoint: Checkpoint, inputs: Batch) -> np.ndar
     architecture, weights = checkpoint.architecture, checkpoint.weights
     if checkpoint.network == "saliency":
         return backend.saliency_predictor(architecture, weights).predict(*inputs.values())
+    if checkpoint.role == "refiner":
+        return backend.refine_predictor(architecture, weights).refine(*inputs.values())
     labeler = backend.label_predictor(architecture, checkpoint.method, weights)
     features = labeler.encode(inputs["reference"])
     return labeler.label(features, inputs["reference_mask"], inputs["frame"])

@@ -1,25 +1,53 @@
-"""Pseudo labels: each frame without a mask is labelled from the nearest frame with one."""
+"""Pseudo labels: one for each frame without a mask."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
 
-from ugpl.backend import Backend, LabelPredictor
+from ugpl.backend import Backend, LabelPredictor, RefinePredictor
 from ugpl.checkpoint import Checkpoint
+from ugpl.data import focus
 from ugpl.data.clips import Clip, nearest
 from ugpl.data.images import Size, network_input, output_map, size_of
+from ugpl.data.priors import unmasked_priors
 from ugpl.inference.maps import in_batches, write_maps
 
 
 def write_labels(backend: Backend, labeler: Checkpoint, clips: list[Clip], out: Path) -> None:
-    predictor = backend.label_predictor(labeler.architecture, labeler.method, labeler.weights)
-    side = labeler.architecture.size
-    write_maps("labels", clips, out, lambda clip: labels(predictor, clip, side), backend.team)
+    write_maps("labels", clips, out, labelling(backend, labeler), backend.team)
+
+
+def labelling(
+    backend: Backend, labeler: Checkpoint
+) -> Callable[[Clip], Iterator[tuple[int, np.ndarray]]]:
+    """A function that gives a label for each of a clip's frames, in no set order."""
+    architecture, weights = labeler.architecture, labeler.weights
+    if labeler.method.guided:
+        refiner = backend.refine_predictor(architecture, weights)
+        return lambda clip: refined(refiner, clip, architecture.size)
+    predictor = backend.label_predictor(architecture, labeler.method, weights)
+    return lambda clip: labels(predictor, clip, architecture.size)
+
+
+def refined(predictor: RefinePredictor, clip: Clip, side: int) -> Iterator[tuple[int, np.ndarray]]:
+    """From the masks on both sides of each frame. Given masks stay as they are."""
+
+    def inputs(index: int, frame: np.ndarray, prior: np.ndarray) -> tuple[tuple, list[np.ndarray]]:
+        box = focus.box_around(prior, size_of(frame))
+        pictures = [network_input(x, focus.view_side(side), box) for x in (frame, prior)]
+        return (index, box, size_of(frame)), pictures
+
+    for index, mask in clip.masks.items():
+        yield index, mask.read()
+    prepared = starmap(inputs, unmasked_priors(clip, side))
+    for (index, box, size), probability in in_batches(predictor.refine, prepared):
+        yield index, focus.pasted(probability, box, size)
 
 
 def labels(predictor: LabelPredictor, clip: Clip, side: int) -> Iterator[tuple[int, np.ndarray]]:
-    """A label for every frame. Given masks stay as they are."""
+    """From the mask nearest to each frame. Given masks stay as they are."""
     for index, mask in clip.masks.items():
         yield index, mask.read()
     for (index, size), probability in in_batches(predictor.label, _inputs(predictor, clip, side)):

@@ -4,17 +4,20 @@ import zlib
 
 import numpy as np
 
-from ugpl.backend import Shapes, Weights
+from ugpl.backend import Shapes, Weights, is_refiner
 
 # Where each network keeps the ResNets that ImageNet weights fill.
 RESNETS = {
     "pretrain": ("trunk.resnet.",),
-    "labeler": ("encoder.trunk.resnet.",),
+    "labeler": ("encoder.trunk.resnet.", "resnet."),
     "saliency": ("rgb.trunk.resnet.", "flow.trunk.resnet."),
     "discriminator": (),
 }
 # What pre-training hands on: (its own prefix, the prefix in the later network).
-PRETRAINED = {"labeler": ("trunk.", "encoder.trunk."), "saliency": ("", "rgb.")}
+PRETRAINED = {
+    "labeler": [("trunk.", "encoder.trunk."), ("trunk.resnet.", "resnet.")],
+    "saliency": [("", "rgb.")],
+}
 
 
 def initial_weights(
@@ -24,10 +27,10 @@ def initial_weights(
     given: Weights = {}
     for prefix in RESNETS[network]:
         given |= moved(imagenet or {}, "", prefix)
-    if pretrained and network in PRETRAINED:
-        given |= moved(pretrained, *PRETRAINED[network])
-    drawn = {name: _draw(network, name, shapes[name], seed) for name in shapes if name not in given}
-    return drawn | given
+    for source, target in PRETRAINED.get(network, ()):
+        given |= moved(pretrained or {}, source, target)
+    draw = _draw_for_refiner if is_refiner(shapes) else _draw
+    return {x: given[x] if x in given else draw(network, x, shapes[x], seed) for x in shapes}
 
 
 def moved(tensors: dict, source: str, target: str) -> dict:
@@ -35,6 +38,14 @@ def moved(tensors: dict, source: str, target: str) -> dict:
     return {
         target + name[len(source) :]: x for name, x in tensors.items() if name.startswith(source)
     }
+
+
+def _draw_for_refiner(network: str, name: str, shape: tuple[int, ...], seed: int) -> np.ndarray:
+    """It starts by giving its prior back. Other convolutions have PyTorch's usual spread."""
+    if name in ("resnet.prior.weight", "logit.weight"):
+        return np.zeros(shape, np.float32)
+    drawn = _draw("refiner", name, shape, seed)
+    return drawn / np.float32(np.sqrt(6)) if len(shape) > 1 else drawn
 
 
 def _draw(network: str, name: str, shape: tuple[int, ...], seed: int) -> np.ndarray:

@@ -68,7 +68,8 @@ class Training:
         config = replace(self.config, **{stage: schedule})
         batches = Batches(stage, config, self.clips, self.stills, self.cache, team)
         if stage == "labeler":
-            self.cache.fill_masked(team.share(self.clips))
+            fill = self.cache.fill_guided if config.method.guided else self.cache.fill_masked
+            fill(team.share(self.clips))
         elif stage == "saliency":
             own = {clip.name for clip in team.share(self.clips)}
             frames = [x for x in batches.labelled + batches.pseudo if x[0].name in own]

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ import yaml
 from filelock import FileLock, Timeout
 
 from ugpl.config import PLACES, Config
+from ugpl.console import say
 from ugpl.data import names
 from ugpl.data.clips import Clip
 from ugpl.data.stills import Still
@@ -22,17 +23,27 @@ from ugpl.settings import flatten
 from ugpl.team import Team
 
 FORMAT_VERSION = 1
+STARTS = "--init or --labels"
+# Settings that the first run folders of this version lack, with the values that they meant.
+UNSTATED = {"method.guided": False}
+# What one round of `ugpl label` writes, beside the sequences. run.json is moved last.
+ROUND_FILES = (
+    "labeler.safetensors", ".state", ".cache", "events.out.tfevents.*", "metrics.jsonl",
+    "scores.json", "report.html", "doubt.csv", "doubt.html", "config.yaml", "run.json",
+)  # fmt: skip
 
 
 class Digest(NamedTuple):
     whole: str
     parts: dict[str, str]  # of each clip and so on, to name the one that changed
+    footage: dict[str, str]  # of each clip, without its masks
 
 
 def data_digest(clips: list[Clip], stills: list[Still], starts: list[Path]) -> Digest:
-    parts = {"the stills": _digest([], stills, []), "--init or --labels": _digest([], [], starts)}
+    parts = {"the stills": _digest([], stills, []), STARTS: _digest([], [], starts)}
     parts |= {f"sequence {clip.name}": _digest([clip], [], []) for clip in clips}
-    return Digest(_digest(clips, stills, starts), parts)
+    footage = {clip.name: _digest([replace(clip, masks={})], [], []) for clip in clips}
+    return Digest(_digest(clips, stills, starts), parts, footage)
 
 
 def _digest(clips: list[Clip], stills: list[Still], starts: list[Path]) -> str:
@@ -65,6 +76,7 @@ class RunFolder:
         self.cache = path / ("cache" if command == "train" else ".cache")
         self.state = path / ("state" if command == "train" else ".state")
         self.record, self.metrics = path / "run.json", path / "metrics.jsonl"
+        self.rounds = path / ".earlier"
         self.maps = path / "maps"
         self.events = path / "tensorboard" if command == "train" else path
 
@@ -122,19 +134,52 @@ class RunFolder:
         with lock:
             self.require_ours(digest)  # another run may have come and gone meanwhile
             remove_partial(self.path)
+            if self.record.exists():
+                self._end_round(json.loads(self.record.read_bytes()), digest)
+            content = {"data": digest.whole, "parts": digest.parts, "footage": digest.footage}
             record = {"format_version": FORMAT_VERSION, "identity": self.identity}
-            self._write_json("run.json", record | {"data": digest.whole, "parts": digest.parts})
+            self._write_json("run.json", record | content)
             settings = yaml.safe_dump(asdict(self.config), sort_keys=False, allow_unicode=True)
             write_text(self.path / "config.yaml", settings)
             yield
 
     def _changes(self, stored: dict, digest: Digest | None) -> list[str]:
-        changed = [key for key, x in self.identity.items() if stored["identity"].get(key) != x]
-        if digest and digest.whole != stored["data"]:
+        identity = UNSTATED | stored["identity"]
+        changed = [key for key, x in self.identity.items() if identity.get(key) != x]
+        if digest and digest.whole != stored["data"] and not self._has_new_masks(stored, digest):
             before = stored.get("parts", digest.parts)
             parts = [x for x in before | digest.parts if before.get(x) != digest.parts.get(x)]
             changed.append(f"the data ({some(parts)})" if parts else "the data")
         return changed
+
+    def _has_new_masks(self, stored: dict, digest: Digest) -> bool:
+        """`label` may go on with the same footage under other masks, and with more of it."""
+        return (
+            self.identity["command"] == "label"
+            and "footage" in stored
+            and stored["footage"].items() <= digest.footage.items()
+            and stored["parts"][STARTS] == digest.parts[STARTS]
+        )
+
+    def _end_round(self, stored: dict, digest: Digest) -> None:
+        """If the masks have changed, move the last round aside: the user may have edited it."""
+        if stored["data"] == digest.whole:
+            return
+        kept = self.rounds / str(1 + max(self._round_numbers(), default=0))
+        kept.mkdir(parents=True)
+        sequences = [self.labels / name for name in digest.footage if name in stored["footage"]]
+        for path in sequences + [x for pattern in ROUND_FILES for x in self.path.glob(pattern)]:
+            if path.exists():
+                path.rename(kept / path.name)
+        say(f"The masks have changed. The earlier labels and labeler are moved to {kept}.")
+
+    def earlier_labeler(self) -> Path | None:
+        """That of the last round to have finished one."""
+        files = (self.rounds / f"{n}/labeler.safetensors" for n in self._round_numbers()[::-1])
+        return next((file for file in files if file.exists()), None)
+
+    def _round_numbers(self) -> list[int]:
+        return sorted(int(x.name) for x in self.rounds.glob("*") if x.name.isdecimal())
 
     def add_scores(self, name: str, scores: dict) -> None:
         """Beside those of other stages, which a call with an earlier `--until` does not redo."""

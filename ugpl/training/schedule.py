@@ -1,12 +1,22 @@
 """A stage's length and learning rates, as functions of the step."""
 
 import math
+from dataclasses import replace
 
 from ugpl.config import Schedule
 
 
 def total_steps(schedule: Schedule, epoch_steps: int) -> int:
+    if schedule.steps and schedule.full_at:
+        share = min(epoch_steps * schedule.batch / schedule.full_at, 1)
+        return math.ceil(schedule.steps * math.sqrt(share))
     return schedule.steps or (schedule.epochs or 0) * epoch_steps
+
+
+def shortened(schedule: Schedule, times: int) -> Schedule:
+    steps, epochs = (x and math.ceil(x / times) for x in (schedule.steps, schedule.epochs))
+    drops = tuple(math.ceil(epoch / times) for epoch in schedule.drops)
+    return replace(schedule, steps=steps, epochs=epochs, drops=drops)
 
 
 def rate_factor(schedule: Schedule, step: int, epoch_steps: int) -> float:

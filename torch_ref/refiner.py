@@ -1,0 +1,73 @@
+"""The `guided` recipe's labeler. It corrects a prior: masks that flow has carried to the frame."""
+
+import torch
+from torch import Tensor, nn
+
+from torch_ref.layers import Block, Convolution, MaxPool, batch_norm, resize
+from torch_ref.resnet import residual_layer
+from ugpl.config import Architecture
+
+PRIOR_LOGIT = 3.0  # what a sure prior adds to the logit
+GAIN = 8.0  # on the correction, so that a short training can outweigh the prior
+
+
+class GuidedResNet(nn.Module):
+    """ResNet up to its third layer, with the prior added to its first convolution's output."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        stem, channels = architecture.stem, architecture.channels
+        bottleneck, dilations = architecture.bottleneck, [(1,) * n for n in architecture.depths]
+        self.conv1 = Convolution(3, stem, 7, stride=2)
+        self.prior = Convolution(1, stem, 3, stride=2)
+        self.bn1 = batch_norm(stem)
+        self.relu = nn.ReLU()
+        self.pool = MaxPool()
+        self.layer1 = residual_layer(bottleneck, stem, channels[0], 1, dilations[0])
+        self.layer2 = residual_layer(bottleneck, channels[0], channels[1], 2, dilations[1])
+        self.layer3 = residual_layer(bottleneck, channels[1], channels[2], 2, dilations[2])
+
+    def forward(self, picture: Tensor, prior: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Features at strides 2, 4, 8 and 16."""
+        stride2 = self.relu(self.bn1(self.conv1(picture) + self.prior(prior)))
+        stride4 = self.layer1(self.pool(stride2))
+        stride8 = self.layer2(stride4)
+        return stride2, stride4, stride8, self.layer3(stride8)
+
+
+class Ascent(nn.Module):
+    """One level of the decoder, which doubles the resolution."""
+
+    def __init__(self, inputs: int, skipped: int, width: int) -> None:
+        super().__init__()
+        self.skip = Block(skipped, width, 1)
+        self.merge = Block(inputs + width + 1, width, 3)
+
+    def forward(self, x: Tensor, skip: Tensor, prior: Tensor) -> Tensor:
+        parts = [
+            resize(x, skip, aligned=False),
+            self.skip(skip),
+            resize(prior, skip, aligned=False),
+        ]
+        return self.merge(torch.cat(parts, 1))
+
+
+class Refiner(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        width, channels = architecture.width, architecture.channels
+        half, quarter = -(-width // 2), -(-width // 4)
+        self.resnet = GuidedResNet(architecture)
+        self.top = Block(channels[2], width, 1)
+        self.stride8 = Ascent(width, channels[1], width)
+        self.stride4 = Ascent(width, channels[0], half)
+        self.stride2 = Ascent(half, architecture.stem, quarter)
+        self.logit = Convolution(quarter, 1, 1, bias=True)
+
+    def forward(self, frame: Tensor, prior: Tensor) -> Tensor:
+        """Logits. The prior is in 0..1."""
+        signed = 2 * prior - 1
+        stride2, stride4, stride8, stride16 = self.resnet(frame, signed)
+        x = self.stride8(self.top(stride16), stride8, signed)
+        x = self.stride2(self.stride4(x, stride4, signed), stride2, signed)
+        return GAIN * resize(self.logit(x), frame, aligned=False) + PRIOR_LOGIT * signed

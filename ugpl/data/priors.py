@@ -1,0 +1,81 @@
+"""Each frame's prior: the masks before and after it, carried to it by flow and blended."""
+
+import pickle
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+import numpy as np
+
+from ugpl.data import warping
+from ugpl.data.clips import Clip
+from ugpl.data.images import size_of
+from ugpl.threads import prefetch
+
+HELD_BYTES = 2**28  # of the frames that wait for the next mask. Past this they wait on disk.
+
+Prior = tuple[int, np.ndarray, np.ndarray]  # a frame's position, the frame and its prior
+
+
+def unmasked_priors(clip: Clip, side: int) -> Iterator[Prior]:
+    """For each frame without a mask, in no set order."""
+    bare = {index for index in range(clip.length) if index not in clip.masks}
+    return _sweep(clip, side, range(clip.length if bare else 0), bare)
+
+
+def masked_priors(clip: Clip, side: int) -> Iterator[Prior]:
+    """For each frame with a mask, from the neighbouring masks alone. A lone mask is its own."""
+    return _sweep(clip, side, range(min(clip.masks), max(clip.masks) + 1), set(clip.masks))
+
+
+def _sweep(clip: Clip, side: int, span: range, wanted: set[int]) -> Iterator[Prior]:
+    """Carry each mask forward. On reaching one, carry it back through the frames that wait."""
+    last, size = max(clip.masks), None
+    ahead: np.ndarray | None = None
+    with SpooledTemporaryFile(HELD_BYTES) as spool:
+        waiting: list[int] = []
+        for index, (frame, steps) in zip(span, _with_steps(clip.read(span), side), strict=False):
+            size = size or warping.flow_size(size_of(frame), side)
+            arrived = ahead
+            if index in clip.masks:
+                ahead = behind = warping.start(clip.masks[index].read(), size)
+                for earlier, picture, before, step in _taken_back(spool, waiting):
+                    behind = warping.carry(behind, step)
+                    if earlier in wanted:
+                        yield earlier, picture, warping.blend(before, behind)
+            if index < last:
+                waiting.append(spool.tell())
+                held = (frame, arrived) if index in wanted else (None, None)
+                pickle.dump((index, *held, steps[1]), spool)
+            elif index in wanted:
+                yield index, frame, warping.blend(ahead if arrived is None else arrived)
+            if ahead is not None and steps:
+                ahead = warping.carry(ahead, steps[0])
+
+
+def _with_steps(frames: Iterable[np.ndarray], side: int) -> Iterator[tuple[np.ndarray, tuple]]:
+    """Each frame, with the steps onto the next frame and back. The last has none."""
+    size = None
+
+    def with_greys() -> Iterator[Any]:
+        nonlocal size
+        for frame in frames:
+            size = size or warping.flow_size(size_of(frame), side)
+            yield frame, warping.grey_of(frame, size)
+        yield None, None
+
+    def stepped(pair: Any) -> tuple[np.ndarray, tuple]:
+        (frame, grey), (_, following) = pair
+        return frame, () if following is None else warping.steps_between(grey, following)
+
+    return prefetch(stepped, pairwise(with_greys()))
+
+
+def _taken_back(spool: Any, places: list[int]) -> Iterator[Any]:
+    """What this process put in its own nameless file, the last first. Both end up empty."""
+    while places:
+        spool.seek(places.pop())
+        yield pickle.load(spool)
+    spool.seek(0)
+    spool.truncate()
