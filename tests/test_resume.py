@@ -75,7 +75,7 @@ def test_sigkill_changes_nothing(clips, tmp_path, number, options):
 
 
 def test_signals_save_the_step_in_each_stage(clips, trained, tmp_path):
-    command = train_command(clips, tmp_path)
+    command, handler = train_command(clips, tmp_path), signal.getsignal(signal.SIGINT)
     assert "saved step 1 of the pretrain" in stopped("pretrain", 1, command, signal.SIGINT)
     assert "pretrain: going on from step 1" in stopped("labeler", 3, command)  # at its last step
     assert "labeler: going on from step 3" in stopped("saliency", 2, command)
@@ -88,7 +88,7 @@ def test_signals_save_the_step_in_each_stage(clips, trained, tmp_path):
     assert "saliency: going on from step 2" in run(*command)[1]
     assert kills.differences(trained, tmp_path) == []
     assert not (tmp_path / "state").exists()
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is handler
 
 
 def test_a_rank_that_is_stuck_still_ends_after_sigterm():
