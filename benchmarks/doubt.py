@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ugpl.data.images import read_picture
 from ugpl.evaluation.measures import structure
+from ugpl.evaluation.strips import map_picture
 from ugpl.inference.doubt import Doubt, ranked
 from ugpl.threads import prefetch
 from ugpl.training.material import gather_for_labels
@@ -26,7 +26,7 @@ def main() -> None:
 
     def error(doubt: Doubt) -> float:
         clip = clips[doubt.clip.name]
-        label = read_picture(options.labels / clip.name / clip.map_name(doubt.position), "L")
+        label = map_picture(options.labels, clip, doubt.position)
         return 1 - structure(label, clip.masks[doubt.position].read())
 
     doubts = ranked([clip.thinned(options.every) for clip in clips.values()], options.labels)

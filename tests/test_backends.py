@@ -9,16 +9,7 @@ from tests.support import disc
 from ugpl import api
 from ugpl.backend import INPUTS, NETWORKS
 from ugpl.config import tiny
-from ugpl.training.initial import initial_weights
-
-
-def start(backend, config, networks):
-    return {
-        network: initial_weights(
-            network, backend.shapes(network, config.architecture, config.method), 0, None, None
-        )
-        for network in networks
-    }
+from ugpl.training.trial import random_weights
 
 
 def random_batch(fields, seed):
@@ -43,7 +34,7 @@ def test_loaded_state_continues_the_run(backend):
     """Loaded after a step, when a compiled graph holds the state already."""
     config, rates = tiny("paper"), {"pretrain": 0.01}
     batch = random_batch(INPUTS["pretrain", "still"], 0)
-    first = backend.trainer("pretrain", config, start(backend, config, rates))
+    first = backend.trainer("pretrain", config, random_weights(backend, config, "pretrain"))
     first.step("still", batch, rates)
     second = backend.trainer("pretrain", config, first.weights())
     second.step("still", batch, {"pretrain": 0.0})
@@ -57,7 +48,7 @@ def test_loaded_state_continues_the_run(backend):
 
 def test_predictors_in_one_process_keep_their_own_weights(backend):
     config, batch = tiny("paper"), random_batch(["frame", "flow"], 0)
-    weights = start(backend, config, ["saliency"])["saliency"]
+    weights = random_weights(backend, config, "saliency")["saliency"]
     for bias, expected in ((-1e4, 0), (1e4, 1)):
         weights["head.logit.bias"] = np.float32([bias])
         maps = backend.saliency_predictor(config.architecture, weights).predict(*batch.values())
@@ -69,7 +60,7 @@ def test_predictors_in_one_process_keep_their_own_weights(backend):
 def test_every_parameter_gets_a_gradient(stage, recipe):
     backend, config = api.open_backend("torch", "cpu"), tiny(recipe)
     config = replace(config, method=replace(config.method, weight_decay=0.0))
-    trainer = backend.trainer(stage, config, start(backend, config, NETWORKS[stage]))
+    trainer = backend.trainer(stage, config, random_weights(backend, config, stage))
     trainer.step(
         "video", random_batch(INPUTS[stage, "video"], 0), dict.fromkeys(NETWORKS[stage], 0.1)
     )

@@ -24,16 +24,29 @@ FramePair = tuple[int, np.ndarray, tuple[np.ndarray, np.ndarray]]
 
 def working_size(size: Size, side: int) -> Size:
     """Flow is computed at twice the network's side, in the frame's proportions."""
-    scale = 2 * side / max(size)
+    return scaled_to(size, 2 * side)
+
+
+def scaled_to(size: Size, longer_side: int) -> Size:
+    """In the same proportions, but never too narrow for DIS."""
+    scale = longer_side / max(size)
     return max(round(size[0] * scale), 32), max(round(size[1] * scale), 32)
 
 
-def estimate(first: np.ndarray, second: np.ndarray, side: int) -> np.ndarray:
-    """The motion from one RGB frame to the next, by OpenCV's DIS."""
-    size = working_size(size_of(first), side)
-    greys = [resize(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), size) for frame in (first, second)]
+def grey_of(frame: np.ndarray, size: Size) -> np.ndarray:
+    return resize(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), size)
+
+
+def vectors_between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """From one grey frame to another, in pixels, by OpenCV's DIS."""
     dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    return quantize(dis.calc(greys[0], greys[1], None))  # type: ignore[call-overload]
+    return dis.calc(first, second, None)  # type: ignore[call-overload]
+
+
+def estimate(first: np.ndarray, second: np.ndarray, side: int) -> np.ndarray:
+    """The motion from one RGB frame to the next."""
+    size = working_size(size_of(first), side)
+    return quantize(vectors_between(grey_of(first, size), grey_of(second, size)))
 
 
 def quantize(vectors: np.ndarray) -> np.ndarray:

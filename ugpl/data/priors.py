@@ -10,6 +10,7 @@ import numpy as np
 
 from ugpl.data import warping
 from ugpl.data.clips import Clip
+from ugpl.data.flow import grey_of
 from ugpl.data.images import size_of
 from ugpl.threads import prefetch
 
@@ -62,7 +63,7 @@ def _with_steps(frames: Iterable[np.ndarray], side: int) -> Iterator[tuple[np.nd
         nonlocal size
         for frame in frames:
             size = size or warping.flow_size(size_of(frame), side)
-            yield frame, warping.grey_of(frame, size)
+            yield frame, grey_of(frame, size)
         yield None, None
 
     def stepped(pair: Any) -> tuple[np.ndarray, tuple]:

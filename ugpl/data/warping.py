@@ -5,6 +5,7 @@ from functools import cache
 import cv2
 import numpy as np
 
+from ugpl.data.flow import scaled_to, vectors_between
 from ugpl.data.images import Size, resize, size_of
 
 LONGEST_SIDE = 640  # of the pictures that flow is computed on
@@ -17,12 +18,7 @@ LOST = 1e4  # the cost of what has crossed a cut
 
 
 def flow_size(size: Size, side: int) -> Size:
-    scale = min(3 * side, LONGEST_SIDE) / max(size)
-    return max(round(size[0] * scale), 32), max(round(size[1] * scale), 32)
-
-
-def grey_of(frame: np.ndarray, size: Size) -> np.ndarray:
-    return resize(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), size)
+    return scaled_to(size, min(3 * side, LONGEST_SIDE))
 
 
 def steps_between(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -30,8 +26,7 @@ def steps_between(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np
 
     A step is [H, W, 3]: for each pixel, the way to its source in x and y, and the cost.
     """
-    dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    ahead, back = dis.calc(first, second, None), dis.calc(second, first, None)  # type: ignore[call-overload]
+    ahead, back = vectors_between(first, second), vectors_between(second, first)
     return _step(second, first, back, ahead), _step(first, second, ahead, back)
 
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ugpl.data.clips import Clip, nearest
-from ugpl.data.images import read_picture
 from ugpl.data.painting import thumbnail, tinted
 from ugpl.evaluation import tables
 from ugpl.evaluation.pages import TEMPLATES, embedded, write_page
+from ugpl.evaluation.strips import map_picture
 from ugpl.files import write_text
 from ugpl.threads import prefetch
 
@@ -68,7 +68,7 @@ def _doubts(clip: Clip, labels: Path) -> list[Doubt]:
     areas = {index: mask.read().mean() / 255 for index, mask in clip.masks.items()}
 
     def judged(index: int) -> Doubt:
-        label = read_picture(labels / clip.name / clip.map_name(index), "L")
+        label = map_picture(labels, clip, index)
         return Doubt(doubt_of(label, areas[nearest(positions, index)]), clip, index)
 
     return list(prefetch(judged, (i for i in range(clip.length) if i not in clip.masks)))
@@ -76,6 +76,6 @@ def _doubts(clip: Clip, labels: Path) -> list[Doubt]:
 
 def _shown(doubt: Doubt, labels: Path) -> tuple[str, str]:
     value, clip, index = doubt
-    label = read_picture(labels / clip.name / clip.map_name(index), "L")
+    label = map_picture(labels, clip, index)
     overlay = thumbnail(tinted(next(clip.read([index])), label))
     return f"{clip.name}/{clip.map_name(index)}: doubt {value:.2f}", embedded(overlay, "jpeg")
