@@ -38,7 +38,7 @@ def select_device(device: str | None) -> str:
     # MindSpore's own default is the accelerator whose plug-in it could load.
     device = device or ms.get_context("device_target").lower()
     kind, _, index = device.partition(":")
-    if kind not in TARGETS or not (index == "" or index.isdecimal()):
+    if kind not in TARGETS or (index and (kind == "cpu" or not index.isdecimal())):
         raise UgplError(f"MindSpore runs on Ascend, Ascend:N, GPU or CPU, not on {device}.")
     target = TARGETS[kind]
     if target == "CPU":

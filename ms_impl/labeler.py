@@ -39,6 +39,7 @@ class Labeler(nn.Cell):
     def __init__(self, architecture: Architecture, method: Method) -> None:
         super().__init__()
         width = architecture.width
+        self.matching = method.matching
         self.encoder = MatchingEncoder(architecture)
         self.cfgmm = CFGMM(width, method)
         self.merge = Block(2 * width, width, 3)
@@ -50,13 +51,17 @@ class Labeler(nn.Cell):
     def match(self, reference_features: Tensor, mask: Tensor, frame: Tensor) -> Tensor:
         """Eq. 4: what both heads read, at stride 4."""
         features, detail = self.encoder(frame)
-        warped = self.cfgmm(reference_features, mask, features)
+        if self.matching:
+            warped = self.cfgmm(reference_features, mask, features)
+        else:
+            warped = ops.zeros_like(features)
         merged = self.merge(ops.cat([warped, features], 1))
         return ops.cat([resize(merged, detail, aligned=False), detail], 1)
 
     def construct(self, reference: Tensor, mask: Tensor, frame: Tensor) -> tuple[Tensor, Tensor]:
         """The auxiliary and the main logits."""
-        aux, main = self.uaddm(self.match(self.encode(reference), mask, frame))
+        encoded = self.encode(reference) if self.matching else reference  # which is then unread
+        aux, main = self.uaddm(self.match(encoded, mask, frame))
         return resize(aux, frame, aligned=False), resize(main, frame, aligned=False)
 
     def predict(self, reference_features: Tensor, mask: Tensor, frame: Tensor) -> Tensor:

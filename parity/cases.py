@@ -1,5 +1,6 @@
 """Every parity case. After a change here, run `make recording`."""
 
+from dataclasses import replace
 from math import inf, nan
 from typing import Any
 
@@ -21,6 +22,17 @@ from ugpl.config import RECIPES, Schedule, full, tiny
 TINY, FULL = tiny("paper").architecture, full("paper").architecture
 PAPER, RELEASED = RECIPES["paper"], RECIPES["released"]
 EQUATIONS = {"paper": PAPER, "released": RELEASED}  # `guided` has the paper's
+# Every switch of the ablations at once, but for `matching`, which would hide `masked`.
+ABLATED = replace(
+    PAPER,
+    masked="nothing",
+    aux_weight=0.0,
+    uncertainty_weight=0.0,
+    rgb_weight=0.0,
+    noise_suppression=False,
+    adversarial_weight=0.0,
+)
+UNMATCHED = replace(PAPER, matching=False)
 
 # "Same" padding is right at odd sizes and wrong at even ones, so most cases have one of each.
 MIXED, ODD = (38, 45), (37, 43)
@@ -95,11 +107,20 @@ MODULES: list[Case] = [
     *train_and_eval("module", "encoder.Trunk", (TINY,), IMAGE),
     *[
         Module("module", "cfgmm.CFGMM", recipe, (6, method), (SMALL_MAP, SMALL_MASK, SMALL_MAP))
-        for recipe, method in EQUATIONS.items()
+        for recipe, method in (EQUATIONS | {"ablated": ABLATED}).items()
     ],
     *train_and_eval("module", "labeler.MatchingEncoder", (TINY,), IMAGE),
     *train_and_eval("module", "labeler.UADDM", (5, 6), features(5)),
     *train_and_eval("module", "labeler.Labeler", (TINY, PAPER), IMAGE, MASK, IMAGE),
+    Module(
+        "module",
+        "labeler.Labeler",
+        "unmatched",
+        (TINY, UNMATCHED),
+        (IMAGE, MASK, IMAGE),
+        True,
+        modes=EAGER,
+    ),
     *train_and_eval("module", "refiner.GuidedResNet", (TINY,), IMAGE, MASK),
     *train_and_eval("module", "refiner.Ascent", (6, 5, 4), SMALL_MAP, features(5), MASK),
     *train_and_eval("module", "refiner.Refiner", (TINY,), IMAGE, MASK),
@@ -126,6 +147,10 @@ LOSSES: list[Case] = [
     Function("loss", "losses.adversarial_loss", "", (LOGITS,)),
     *both_recipes("unlabelled_loss", LOGITS, LOGITS, LOGITS, TARGET, LOGITS, packed=3),
     *both_recipes("generator_loss", SCALAR, SCALAR, SCALAR),
+    Function("loss", "losses.labeler_losses", "ablated", (LOGITS, LOGITS, TARGET), (ABLATED,)),
+    Function(
+        "loss", "losses.unlabelled_loss", "ablated", (*[LOGITS] * 3, TARGET, LOGITS), (ABLATED,), 3
+    ),
 ]
 
 STEADY = Schedule(batch=2, rate=0.1, steps=4)

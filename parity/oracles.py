@@ -26,7 +26,7 @@ def cfgmm(
         plain = f_ref.reshape(len(f_ref), -1)  # channels x positions
         foreground = plain * y_ref[0, ::8, ::8].ravel()
         keys = foreground if method.masked == "keys" else plain
-        values = plain if method.masked == "keys" else foreground
+        values = foreground if method.masked == "values" else plain
         w = weights[-1].T  # a checkpoint holds the transpose
         affinity = keys.T @ w @ f.reshape(len(f), -1)  # Eq. 1: reference x frame
         share = np.exp(affinity) / np.exp(affinity).sum(0)  # Eq. 2: each column sums to 1
@@ -64,7 +64,8 @@ def main(logits: Array, y: Array, w: Array, method: Method) -> float:
 def labeler(aux: Array, logits: Array, y: Array, method: Method) -> list[Array]:
     """Eqs. 5 and 7."""
     weights = [uncertainty(loss, method) for loss in cross_entropy(aux, y)]
-    return [cross_entropy(aux, y).mean(), _over_images(main, (logits, y, weights), method)]
+    aux_loss = method.aux_weight * cross_entropy(aux, y).mean()
+    return [aux_loss, _over_images(main, (logits, y, weights), method)]
 
 
 def discriminator(on_prediction: Array, on_mask: Array, y: Array, method: Method) -> list[Array]:
@@ -76,14 +77,15 @@ def discriminator(on_prediction: Array, on_mask: Array, y: Array, method: Method
 
 def streams(rgb: Array, flow: Array, fused: Array, y: Array, method: Method) -> Array:
     """The sum inside Eqs. 11 and 13."""
-    terms = ((1, rgb), (method.flow_weight, flow), (1, fused))
+    terms = ((method.rgb_weight, rgb), (method.flow_weight, flow), (1, fused))
     return np.sum([share * cross_entropy(logits, y) for share, logits in terms], axis=0)
 
 
 def unlabelled(*inputs: Array, method: Method) -> list[Array]:
     """Eq. 13. The last input is the discriminator's opinion of the label."""
     rgb, flow, fused, y, on_label = inputs
-    return [np.mean(sigmoid(on_label) * streams(rgb, flow, fused, y, method))]
+    confidence = sigmoid(on_label) if method.noise_suppression else 1
+    return [np.mean(confidence * streams(rgb, flow, fused, y, method))]
 
 
 def _over_images(function: Callable[..., float], columns: Sequence, *constants: object) -> Array:

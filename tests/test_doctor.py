@@ -117,3 +117,15 @@ def test_the_host_report_judges_the_demo_and_names_no_private_folder():
     assert not learnt("Pseudo labels: S 0.915  max F 0.9\nSaliency maps: S 0.594  max F 0.9")
     assert not learnt("")
     assert for_sharing(f"{ROOT}/ugpl/api.py /scratch/demo", "/scratch") == "./ugpl/api.py TEMP/demo"
+
+
+@pytest.mark.parametrize("place", [(), ("--device", "cuda:0")])
+def test_the_cpu_is_the_measure_in_its_own_precision(monkeypatch, place):
+    def probe(name, device=None, precision="fp32"):
+        on, loss = f"{device} in {precision}", 2.0 if device == "cpu" else 2.5
+        return {"accelerators": ["cuda:0"], "on": on, "loss": loss, "seconds": 1}
+
+    monkeypatch.setattr(doctor, "_probe", probe)
+    out = call(["doctor", "--backend", "torch", "--precision", "tf32", *place])[1]
+    steps = re.findall(r"^(\w+) +training step: (.+): loss", out, re.M)
+    assert steps == [("ok", "cpu in fp32"), ("PROBLEM", "cuda:0 in tf32")]

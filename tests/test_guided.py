@@ -4,18 +4,20 @@ import csv
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ugpl
-from tests.support import QUICK, contents, disc, load, refused, results, rows, run, save
+from tests.support import QUICK, contents, disc, load, noise, refused, results, rows, run, save
 from ugpl import checkpoint
 from ugpl.arrays import _ArrayClip, _ArrayMask
 from ugpl.data import focus, generated, priors
 from ugpl.data.images import network_input
 from ugpl.inference.doubt import doubt_of
+from ugpl.inference.labelling import refined, sharpened
 from ugpl.settings import make_config
 from ugpl.training.schedule import total_steps
 
@@ -82,6 +84,31 @@ def test_no_mask_crosses_a_cut():
         assert overlap(prior, shots[index][1]) > 0.6
     after_the_cut = [x for i, _, x in priors.unmasked_priors(clip_of(shots, (0,)), 64) if i > 1]
     assert not np.any(after_the_cut)
+
+
+def test_an_object_that_leaves_and_returns():
+    ground, skin = (cv2.resize(noise(32, 24, seed), (128, 96)) for seed in (0, 1))
+    places = [*range(30, -31, -6), *range(-30, 31, 6)]
+    shots = []
+    for x in places:
+        mask = disc(128, 96, x, 48, 18)
+        shots.append((np.where(mask[..., None], np.roll(skin, x, 1) // 2, ground), mask))
+    for index, _, prior in priors.unmasked_priors(clip_of(shots, (0, 10, 21)), 64):
+        if places[index] >= 12:
+            assert overlap(prior, shots[index][1]) > 0.6
+        elif not shots[index][1].any():
+            assert (prior > 128).mean() < 0.01
+
+
+def test_a_label_is_the_sharpened_mean_of_both_ways_round():
+    class Lopsided:
+        def refine(self, frame, prior):
+            return prior / np.float32(255) * np.linspace(0.5, 1, prior.shape[-1], dtype="f4")
+
+    still = [(np.zeros((96, 128, 3), np.uint8), disc(128, 96, 64, 48, 30))] * 2
+    label = dict(refined(Lopsided(), clip_of(still, (0,)), 64))[1]
+    assert label[48, 44] == label[48, 84] == round(255 * sharpened(0.75))
+    assert 0.75 < sharpened(0.75) == pytest.approx(1 - sharpened(0.25))
 
 
 def test_a_gap_that_waits_on_disk(monkeypatch):

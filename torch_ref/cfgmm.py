@@ -21,14 +21,15 @@ def warp(keys: Tensor, values: Tensor, queries: Tensor) -> Tensor:
 class CFGMM(nn.Module):
     def __init__(self, width: int, method: Method) -> None:
         super().__init__()
-        self.mask_keys = method.masked == "keys"
+        self.mask_keys, self.mask_values = method.masked == "keys", method.masked == "values"
         self.project = nn.Linear(width, width, bias=False)  # the transpose of Eq. 1's W
         self.gate = Convolution(width, 1, 1) if method.gate else None
 
     def forward(self, reference: Tensor, mask: Tensor, frame: Tensor) -> Tensor:
         """The reference's features, warped to the frame. The mask is at the input's size."""
         masked = reference * mask[:, :, ::8, ::8]
-        keys, values = (masked, reference) if self.mask_keys else (reference, masked)
+        keys = masked if self.mask_keys else reference
+        values = masked if self.mask_values else reference
         warped = warp(self.project(pixels(keys)), pixels(values), pixels(frame))
         warped = warped.transpose(1, 2).reshape(frame.shape)
         if self.gate is not None:

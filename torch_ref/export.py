@@ -68,4 +68,5 @@ def run_exported(path: Path, inputs: Batch) -> np.ndarray:
     import onnxruntime  # an extra
 
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    return session.run(None, dict(inputs))[0]
+    read = {x.name: inputs[x.name] for x in session.get_inputs()}  # ONNX drops what is unread
+    return session.run(None, read)[0]

@@ -40,6 +40,7 @@ class Labeler(nn.Module):
     def __init__(self, architecture: Architecture, method: Method) -> None:
         super().__init__()
         width = architecture.width
+        self.matching = method.matching
         self.encoder = MatchingEncoder(architecture)
         self.cfgmm = CFGMM(width, method)
         self.merge = Block(2 * width, width, 3)
@@ -51,13 +52,17 @@ class Labeler(nn.Module):
     def match(self, reference_features: Tensor, mask: Tensor, frame: Tensor) -> Tensor:
         """Eq. 4: what both heads read, at stride 4."""
         features, detail = self.encoder(frame)
-        warped = self.cfgmm(reference_features, mask, features)
+        if self.matching:
+            warped = self.cfgmm(reference_features, mask, features)
+        else:
+            warped = torch.zeros_like(features)
         merged = self.merge(torch.cat([warped, features], 1))
         return torch.cat([resize(merged, detail, aligned=False), detail], 1)
 
     def forward(self, reference: Tensor, mask: Tensor, frame: Tensor) -> tuple[Tensor, Tensor]:
         """The auxiliary and the main logits."""
-        aux, main = self.uaddm(self.match(self.encode(reference), mask, frame))
+        encoded = self.encode(reference) if self.matching else reference  # which is then unread
+        aux, main = self.uaddm(self.match(encoded, mask, frame))
         return resize(aux, frame, aligned=False), resize(main, frame, aligned=False)
 
     def predict(self, reference_features: Tensor, mask: Tensor, frame: Tensor) -> Tensor:

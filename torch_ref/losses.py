@@ -49,7 +49,8 @@ def labeler_losses(
 ) -> tuple[Tensor, Tensor]:
     """Eqs. 5 and 7, whose sum is the labeler's loss."""
     aux_bce = bce(aux, target)
-    return aux_bce.mean(), main_loss(main, target, uncertainty_weight(aux_bce, method), method)
+    weight = uncertainty_weight(aux_bce, method)
+    return method.aux_weight * aux_bce.mean(), main_loss(main, target, weight, method)
 
 
 def discriminator_loss(
@@ -67,7 +68,8 @@ def discriminator_loss(
 def streams_bce(logits: tuple[Tensor, Tensor, Tensor], target: Tensor, method: Method) -> Tensor:
     """The sum that Eqs. 11 and 13 share, for each pixel."""
     rgb, flow, fused = logits
-    return bce(rgb, target) + method.flow_weight * bce(flow, target) + bce(fused, target)
+    single = method.rgb_weight * bce(rgb, target) + method.flow_weight * bce(flow, target)
+    return single + bce(fused, target)
 
 
 def labelled_loss(logits: tuple[Tensor, Tensor, Tensor], mask: Tensor, method: Method) -> Tensor:
@@ -84,6 +86,8 @@ def unlabelled_loss(
     logits: tuple[Tensor, Tensor, Tensor], label: Tensor, on_label: Tensor, method: Method
 ) -> Tensor:
     """Eq. 13. No gradient flows through the confidence."""
+    if not method.noise_suppression:
+        return streams_bce(logits, label, method).mean()
     confidence = torch.sigmoid(on_label).detach()
     return (confidence * streams_bce(logits, label, method)).mean()
 

@@ -34,15 +34,19 @@ class Architecture:
 class Method:
     """The equations' choices and constants. The defaults are the paper's."""
 
-    masked: Literal["keys", "values"] = "keys"  # which the reference mask multiplies: Eqs. 1, 3
+    matching: bool = True  # without it the labeler ignores its reference, and CFGMM gives zeros
+    masked: Literal["keys", "values", "nothing"] = "keys"  # by the reference mask: Eqs. 1, 3
     gate: bool = False  # a learned gate on the warped feature: Eq. 4
+    aux_weight: float = 1.0  # of Eq. 5 in the labeler's loss
     uncertainty_threshold: float = 0.3  # Eq. 6
     uncertainty_scaled: bool = False  # min-max scale each image's loss before the threshold
     uncertainty_weight: float = 5.0  # Eq. 6's alpha
     weighted_bce: bool = True  # Eq. 7
     prediction_target: Literal["zeros", "mask"] = "zeros"  # Eq. 10
     discriminator_weight: float = 1.0  # Eq. 10
+    rgb_weight: float = 1.0  # of the RGB stream's term in Eq. 11
     flow_weight: float = 0.2  # Eq. 11's delta
+    noise_suppression: bool = True  # Eq. 13 weighs each pixel by the discriminator's confidence
     adversarial_weight: float = 1.0  # Eq. 14
     momentum: float = 0.9
     nesterov: bool = False
@@ -84,6 +88,8 @@ class Config:
     precision: Literal["fp32", "tf32", "fp16", "bf16"] | None = None
     seed: int = 0
     every: int = 1
+    sparse_every: int = 1  # as `every`, for the sparse data
+    pseudo_share: float = 0.5  # of the frames without a mask, that the saliency network trains on
     data: list[str] = field(default_factory=list)
     sparse: list[str] = field(default_factory=list)  # more data, whose masks `every` leaves alone
     val: list[str] = field(default_factory=list)
@@ -141,7 +147,7 @@ def small(recipe: str) -> Config:
         architecture=Architecture(224, False, (2, 2, 2), (2, 2), 64, 64, 32, (3, 6, 9), 16),
         method=RECIPES[recipe],
         pretrain=Schedule(batch=8, rate=0.02, steps=200, cosine=True, warmup=20),
-        labeler=_refining(1500) if recipe == "guided" else labeler,
+        labeler=_refining(4000) if recipe == "guided" else labeler,
         saliency=Schedule(batch=4, rate=0.04, steps=400, cosine=True, warmup=40),
         imagenet="timm/resnet18.tv_in1k",
     )

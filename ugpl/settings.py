@@ -107,7 +107,7 @@ def _require_true_names(config: Config) -> None:
 
 
 def _check(config: Config) -> None:
-    least = {"every": 1, "architecture.size": 32, "architecture.width": 2}
+    least = {"every": 1, "sparse_every": 1, "architecture.size": 32, "architecture.width": 2}
     for stage in SCHEDULES:
         schedule = getattr(config, stage)
         if schedule.batch < 2:
@@ -124,6 +124,8 @@ def _check(config: Config) -> None:
             if type(number) in (int, float) and not bound <= number < math.inf:
                 raise UgplError(f"{key} must be a finite number of at least {bound}, not {number}.")
     require_pixels((config.architecture.size,) * 2, "architecture.size")
+    if config.pseudo_share > 1:
+        raise UgplError(f"pseudo_share must be from 0 to 1, not {config.pseudo_share}.")
     if not config.architecture.dilations:
         raise UgplError("architecture.dilations needs at least one number.")
     if config.method.nesterov and not config.method.momentum:

@@ -16,8 +16,9 @@ from ugpl.evaluation import comparison, tables
 from ugpl.evaluation.report import TITLES
 from ugpl.inference.views import Views
 from ugpl.settings import make_config, read_options
+from ugpl.training.ablation import Plan
 
-CONFIG_OPTIONS = (*PLACES, "model", "recipe", "every", "imagenet", "precision", "seed")
+CHOICES = ("model", "recipe", "every", "pseudo_share", "imagenet", "precision", "seed")
 
 
 def demo(options: Namespace) -> None:
@@ -37,6 +38,14 @@ def train(options: Namespace) -> None:
         for dataset, score in scores.datasets.items() if len(scores.datasets) > 1 else ():
             show(f"  {dataset}: {score}")
     show(f"The run is in {out}, and its report is {out / 'report.html'}")
+
+
+def ablate(options: Namespace) -> None:
+    plan = Plan(options.table, options.rows, _settings(options), options.out)
+    backend = _backend(options, plan.base.precision)
+    table = plan.run(lambda config, out, until: api.train(config, out, backend, until))
+    for line in tables.as_text(table).splitlines():
+        show(line)
 
 
 def label(options: Namespace) -> None:
@@ -142,5 +151,6 @@ def _backend(options: Namespace, precision: str | None) -> Backend:
 
 
 def _settings(options: Namespace) -> dict[str, Any]:
-    given = {key: x for key in CONFIG_OPTIONS if (x := getattr(options, key, None)) is not None}
+    keys = (*PLACES, *CHOICES)
+    given = {key: x for key in keys if (x := getattr(options, key, None)) is not None}
     return read_options(options.config, given | options.settings)

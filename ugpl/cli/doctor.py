@@ -43,7 +43,7 @@ def _findings(backend: str | None, device: str | None, precision: str | None) ->
         names = [(backend or "mindspore").lower()]
     elif device and device != "cpu":
         names = names[:1]
-    places = [(name, device) for name in names if device]
+    places = [(name, x) for name in names if device for x in dict.fromkeys(("cpu", device))]
     for name, answer in () if device else zip(names, prefetch(_probe, names), strict=True):
         if "error" in answer:
             yield Finding(
@@ -65,7 +65,13 @@ def _findings(backend: str | None, device: str | None, precision: str | None) ->
 def _steps(places: list[tuple[str, str]], precision: str | None) -> Iterator[Finding]:
     """The same step in each framework and device. The first, on a CPU, is the others' measure."""
     expected = None
-    answers = prefetch(lambda place: _probe(*place, *filter(None, [precision])), places)
+    accelerated = any(device != "cpu" for _, device in places)
+
+    def step(place: tuple[str, str]) -> dict:
+        is_measure = accelerated and place[1] == "cpu"  # and may lack the others' precision
+        return _probe(*place, *([precision] if precision and not is_measure else []))
+
+    answers = prefetch(step, places)
     for (name, device), answer in zip(places, answers, strict=True):
         topic = "training step"
         if "error" in answer:

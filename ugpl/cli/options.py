@@ -56,7 +56,7 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
 
     def command(name: str, summary: str) -> Parser:
         added = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        if name in ("demo", "train", "label", "predict", "doctor"):
+        if name in ("demo", "train", "ablate", "label", "predict", "doctor"):
             added.add_argument("--backend", help="torch or mindspore (default: what is installed)")
             added.add_argument(
                 "--device",
@@ -103,6 +103,47 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
             help="settings in YAML, as in a run's config.yaml",
         )
 
+    def add_data(to: Parser, default: str = "") -> None:
+        to.add_argument(
+            "--data",
+            type=_path,
+            nargs="+",
+            action="extend",
+            help=f"one or more datasets{default}",
+        )
+        to.add_argument(
+            "--sparse",
+            type=_path,
+            nargs="+",
+            action="extend",
+            metavar="DATA",
+            help="more datasets, whose masks --every leaves alone",
+        )
+        to.add_argument("--flow", type=_path, metavar="DIR", help=FLOW_HELP)
+        to.add_argument(
+            "--labels",
+            type=_path,
+            metavar="DIR",
+            help="another tool's pseudo labels, in place of the labeler's",
+        )
+        to.add_argument(
+            "--val",
+            type=_path,
+            nargs="+",
+            action="extend",
+            metavar="DATA",
+            help="score on these, not on the data's own validation split",
+        )
+        to.add_argument(
+            "--stills", type=_path, metavar="DIR", help="still images with masks, for pre-training"
+        )
+        to.add_argument(
+            "--pseudo-share",
+            type=float,
+            metavar="X",
+            help="of the frames without a mask, to train on (default: 0.5)",
+        )
+
     def add_views(to: Parser) -> None:
         to.add_argument("--overlay", action="store_true", help="also write <sequence>/overlay.mp4")
         to.add_argument(
@@ -129,44 +170,27 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
     )
 
     train = command("train", "Label every frame, train the saliency network, and score its maps.")
-    train.add_argument(
-        "--data",
-        type=_path,
-        nargs="+",
-        action="extend",
-        help="one or more datasets (default: generated clips)",
-    )
-    train.add_argument(
-        "--sparse",
-        type=_path,
-        nargs="+",
-        action="extend",
-        metavar="DATA",
-        help="more datasets, whose masks --every leaves alone",
-    )
-    train.add_argument("--flow", type=_path, metavar="DIR", help=FLOW_HELP)
-    train.add_argument(
-        "--labels",
-        type=_path,
-        metavar="DIR",
-        help="another tool's pseudo labels, in place of the labeler's",
-    )
-    train.add_argument(
-        "--val",
-        type=_path,
-        nargs="+",
-        action="extend",
-        metavar="DATA",
-        help="score on these, not on the data's own validation split",
-    )
-    train.add_argument(
-        "--stills", type=_path, metavar="DIR", help="still images with masks, for pre-training"
-    )
+    add_data(train, " (default: generated clips)")
     train.add_argument("--out", type=_path, metavar="RUN", help="default: runs/<backend>-<model>")
     train.add_argument(
         "--until", type=str.lower, choices=STAGES, default=STAGES[-1], help="the last stage to run"
     )
     add_training(train, "full, or tiny without --data", "paper")
+
+    ablate = command("ablate", "Run one of the paper's ablation tables.")
+    ablate.add_argument("table", choices=("3", "4", "5", "6"), help="its number in the paper")
+    ablate.add_argument(
+        "--out", type=_path, required=True, metavar="DIR", help="gets a run folder for each row"
+    )
+    ablate.add_argument(
+        "--rows",
+        nargs="+",
+        action="extend",
+        metavar="ROW",
+        help="such as 4, RF or M-50 (default: all)",
+    )
+    add_data(ablate)
+    add_training(ablate, "full", "paper")
 
     label = command("label", "Spread a few masks to every frame.")
     label.add_argument("data", type=_path, metavar="DATA", help="a dataset")

@@ -4,6 +4,7 @@ import math
 import zlib
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 
@@ -28,10 +29,11 @@ def labelled_frames(clips: Sequence[Clip]) -> list[Frame]:
     return [(clip, index) for clip in clips for index in clip.masks]
 
 
-def pseudo_labelled_frames(clips: Sequence[Clip]) -> list[Frame]:
-    """Every other frame without a mask. Where there are none, the masks serve as labels too."""
+def pseudo_labelled_frames(clips: Sequence[Clip], share: float) -> list[Frame]:
+    """This share of the frames without a mask, evenly spread. Failing any, masks stand in."""
     unlabelled = [(clip, i) for clip in clips for i in range(clip.length) if i not in clip.masks]
-    return unlabelled[::2] or labelled_frames(clips)
+    counts = np.ceil(np.round(share * np.arange(len(unlabelled) + 1), 6))
+    return list(compress(unlabelled, np.diff(counts))) or labelled_frames(clips)
 
 
 def _random(seed: int, name: str, *counters: int) -> np.random.Generator:
@@ -74,7 +76,9 @@ class Batches:
         self.size: int = getattr(config, stage).batch
         self.positions = team.positions(self.size)
         self.labelled = labelled_frames(clips)
-        self.pseudo = pseudo_labelled_frames(clips) if stage == "saliency" else []
+        self.pseudo = (
+            pseudo_labelled_frames(clips, config.pseudo_share) if stage == "saliency" else []
+        )
         passed = {"pretrain": stills, "labeler": self.labelled, "saliency": self.pseudo}[stage]
         self.passing_steps = math.ceil(len(passed) / self.size)  # type: ignore[arg-type]
         self.mixed = stage != "pretrain" and config.method.still_steps and bool(stills)

@@ -14,6 +14,8 @@ from ugpl.data.images import Size, network_input, output_map, size_of
 from ugpl.data.priors import unmasked_priors
 from ugpl.inference.maps import in_batches, write_maps
 
+SHARPNESS = 1.25  # on the logit. The refiner learns from worse priors, and so hedges too much.
+
 
 def write_labels(backend: Backend, labeler: Checkpoint, clips: list[Clip], out: Path) -> None:
     write_maps("labels", clips, out, labelling(backend, labeler), backend.team)
@@ -39,11 +41,20 @@ def refined(predictor: RefinePredictor, clip: Clip, side: int) -> Iterator[tuple
         pictures = [network_input(x, focus.view_side(side), box) for x in (frame, prior)]
         return (index, box, size_of(frame)), pictures
 
+    def both_ways(*pictures: np.ndarray) -> np.ndarray:
+        mirrored = predictor.refine(*(np.ascontiguousarray(x[..., ::-1]) for x in pictures))
+        return sharpened((predictor.refine(*pictures) + mirrored[..., ::-1]) / 2)
+
     for index, mask in clip.masks.items():
         yield index, mask.read()
     prepared = starmap(inputs, unmasked_priors(clip, side))
-    for (index, box, size), probability in in_batches(predictor.refine, prepared):
+    for (index, box, size), probability in in_batches(both_ways, prepared):
         yield index, focus.pasted(probability, box, size)
+
+
+def sharpened(probability: np.ndarray) -> np.ndarray:
+    raised = probability**SHARPNESS
+    return raised / (raised + (1 - probability) ** SHARPNESS)
 
 
 def labels(predictor: LabelPredictor, clip: Clip, side: int) -> Iterator[tuple[int, np.ndarray]]:

@@ -77,7 +77,9 @@ def _splits(config: Config, findings: Findings) -> tuple[list[Clip], list[Clip]]
     datasets = {root: find_dataset(Path(root), findings) for root in roots}
     trained = dict.fromkeys(config.data + config.sparse)
     train = [
-        replace(x, sparse=root in config.sparse) for root in trained for x in datasets[root].train
+        replace(clip.thinned(config.sparse_every), sparse=True) if root in config.sparse else clip
+        for root in trained
+        for clip in datasets[root].train
     ]
     if config.val:
         val = [clip for root in dict.fromkeys(config.val) for clip in datasets[root].split("val")]

@@ -25,7 +25,15 @@ from ugpl.team import Team
 FORMAT_VERSION = 1
 STARTS = "--init or --labels"
 # Settings that the first run folders of this version lack, with the values that they meant.
-UNSTATED = {"method.guided": False}
+UNSTATED = {
+    "method.guided": False,
+    "method.matching": True,
+    "method.aux_weight": 1.0,
+    "method.rgb_weight": 1.0,
+    "method.noise_suppression": True,
+    "sparse_every": 1,
+    "pseudo_share": 0.5,
+}
 # What one round of `ugpl label` writes, beside the sequences. run.json is moved last.
 ROUND_FILES = (
     "labeler.safetensors", ".state", ".cache", "events.out.tfevents.*", "metrics.jsonl",

@@ -24,7 +24,8 @@ def run_stages(
 
     `starts` has the weights that were given for any network, and ImageNet's as "resnet".
     """
-    config, stages = run.config, STAGES[: STAGES.index(until) + 1]
+    config = run.config
+    stages: tuple[str, ...] = STAGES[: STAGES.index(until) + 1]
     training = Training(backend, run, material, starts)
     scores: dict[str, Scores] = {}
 
@@ -35,6 +36,8 @@ def run_stages(
     leads = backend.team.leads
     if material.stills:
         training.train("pretrain")
+    if until == "saliency" and not config.pseudo_share:
+        stages = ("pretrain", "saliency")
     if "labeler" in stages and not material.labels:
         training.train("labeler")
     if "labels" in stages:
@@ -57,7 +60,8 @@ def run_stages(
         "labels": run.has_maps(run.labels, material.train),
         "saliency": run.checkpoint("saliency").exists(),
     }
-    if leads and not any(finished and stage not in stages for stage, finished in done.items()):
+    later = STAGES[STAGES.index(until) + 1 :]
+    if leads and not any(done.get(stage) for stage in later):
         backend.release()
         report_run(backend, run, material, scores)
     return scores

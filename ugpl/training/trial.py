@@ -18,7 +18,7 @@ def random_batch(config: Config, stage: str, kind: str) -> Batch:
     cells = np.arange(side) * 8 // side
     batch = {}
     for name in INPUTS[stage, kind]:
-        is_mask = name.endswith(("mask", "label"))
+        is_mask = name.endswith(("mask", "label", "prior"))
         coarse = random.integers(0, 256, (getattr(config, stage).batch, 1 if is_mask else 3, 8, 8))
         coarse = 255 * (coarse > 170) if is_mask else coarse
         batch[name] = coarse[:, :, cells][..., cells].astype(np.uint8, "C")

@@ -1,0 +1,96 @@
+"""One ablation table as ordinary runs, which share their pre-training and their labels."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ugpl.ablations import LABELERS, TABLES, Row, Settings
+from ugpl.config import Config
+from ugpl.console import say
+from ugpl.errors import UgplError
+from ugpl.evaluation.scores import Scores
+from ugpl.evaluation.tables import Table
+from ugpl.settings import make_config
+from ugpl.training.run_folder import RunFolder
+
+EVERY = 10  # the paper's, in Tables 3 and 4
+HEADER = ("row", "dataset", "S", "max F", "MAE", "paper's S", "max F", "MAE")
+
+
+class Run(NamedTuple):
+    config: Config
+    out: Path
+    until: str
+
+
+class Plan:
+    """Making one refuses bad settings, and folders that hold other runs, before any training."""
+
+    def __init__(
+        self, table: str, names: Sequence[str] | None, settings: Settings, out: Path
+    ) -> None:
+        self.table, self.given, self.out = table, settings, out
+        self.base = self._config({})
+        if not self.base.data:
+            raise UgplError("An ablation needs a dataset. Give --data.")
+        self.runs: dict[Path, Run] = {}
+        self.shared: Settings = {}
+        # Steps on still images need the stills, and a run that has them pre-trains itself.
+        if self.base.stills and not self.base.method.still_steps:
+            pretrained = self._add("pretrain", {}, "pretrain") / "pretrain.safetensors"
+            if self.base.init:
+                raise UgplError("An ablation starts from --stills or from --init. Drop one.")
+            self.shared = {"stills": None, "init": [pretrained]}
+        self.rows = {name: (row, self._add_row(name, row)) for name, row in self._chosen(names)}
+
+    def run(self, train: Callable[[Config, Path, str], dict[str, Scores]]) -> Table:
+        scores = {}
+        for number, run in enumerate(self.runs.values(), 1):
+            say(f"Run {number} of {len(self.runs)}: {run.out}")
+            scores[run.out] = train(*run)
+        table: list[Sequence[str | float]] = [HEADER]
+        for name, (row, folder) in self.rows.items():
+            found = scores[folder].get("labels" if row.saliency is None else "maps")
+            for dataset, x in found.datasets.items() if found else ():
+                table.append([name, dataset, x.s, x.max_f, x.mae, *row.paper])
+        return table
+
+    def _chosen(self, names: Sequence[str] | None) -> list[tuple[str, Row]]:
+        rows = TABLES[self.table]
+        wanted = [name.strip("()").upper() for name in names or rows]
+        if unknown := [name for name in wanted if name not in rows]:
+            raise UgplError(
+                f"Table {self.table} has no row {unknown[0]}. Choose from: {', '.join(rows)}."
+            )
+        return [(name, row) for name, row in rows.items() if name in wanted]
+
+    def _add_row(self, name: str, row: Row) -> Path:
+        """The folder of the run that scores this row."""
+        labeler = LABELERS[row.labels]
+        own = labeler | (row.saliency or {})
+        if set_twice := [key for key in own if key in self.given]:
+            raise UgplError(f"Row {name} sets {set_twice[0]} itself. Drop that setting.")
+        varied = any(key.startswith("method.") for key in labeler)
+        if (varied and self.base.method.guided) or (
+            self.base.labels and (varied or row.saliency is None)
+        ):
+            raise UgplError(
+                f"Row {name} is about the paper's labeler. "
+                "Drop --labels and --recipe guided, or choose other --rows."
+            )
+        if row.saliency is None and self.base.every == 1:
+            raise UgplError("Labels are scored on withheld masks. Give an --every above 1.")
+        if row.saliency is None:
+            return self._add(f"labels-{row.labels}", labeler, "labels")
+        if own.get("pseudo_share", self.base.pseudo_share) and not self.base.labels:
+            own["labels"] = self._add(f"labels-{row.labels}", labeler, "labels") / "labels"
+        return self._add(f"maps-{name}", own, "saliency")
+
+    def _add(self, name: str, settings: Settings, until: str) -> Path:
+        run = Run(self._config(self.shared | settings), self.out / name, until)
+        RunFolder(run.out, "train", run.config).require_ours()
+        self.runs[run.out] = run
+        return run.out
+
+    def _config(self, settings: Settings) -> Config:
+        return make_config({"every": EVERY} | self.given | settings, default_model="full")
