@@ -54,11 +54,12 @@ def parts(backend: str, device: str, precision: str | None, scratch: str) -> dic
     place = ["--backend", backend, "--device", device]
     place += ["--precision", precision] if precision else []
     port = [f"--port-backend={backend}", f"--port-device={device}", f"--port-precision={judged}"]
+    model = "small" if device.lower() == "cpu" else "full"
     return {
         "doctor": ["ugpl", "doctor", *place],
         "parity": ["pytest", "parity", "-q", "--tb=short", *port, f"--report={scratch}/parity"],
         "demo": ["ugpl", "demo", *place, "--out", f"{scratch}/demo"],
-        "speed": ["benchmarks.speed", *place],
+        "speed": ["benchmarks.speed", "predict", "forward", "step", *place, "--model", model],
     }
 
 

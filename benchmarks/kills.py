@@ -77,7 +77,7 @@ def differences(first: Path, second: Path) -> list[str]:
     def results(run: Path) -> dict[str, object]:
         patterns = ("**/*.safetensors", "labels/*/*", "maps/*/*", "scores.json")
         files = {str(x.relative_to(run)): x.read_bytes() for p in patterns for x in run.glob(p)}
-        rows = [row | {"seconds": 0} for row in read_rows(run / "metrics.jsonl")]
+        rows = [row | {"seconds": 0, "waiting": 0} for row in read_rows(run / "metrics.jsonl")]
         return {**files, "metrics.jsonl": rows}
 
     one, other = results(first), results(second)

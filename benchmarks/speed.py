@@ -1,78 +1,170 @@
-"""The time of each stage's training step and of prediction, on one device, without the data.
+"""ugpl beside the plain ways of doing the same work, on one device. docs/speed.md has the results.
 
-python -m benchmarks.speed [--backend NAME] [--device DEVICE] [--precision P] [--model NAME]
+python -m benchmarks.speed [PART ...] [--backend NAME] [--device DEVICE] [--precision P]
 """
 
 import argparse
-import resource
+import subprocess
 import sys
-import time
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks import baselines, products
+from benchmarks.footage import Footage
+from benchmarks.products import Place
+from benchmarks.timing import Contender, Work, apart, compare, once
 from ugpl import api
-from ugpl.backend import NETWORKS, Backend, in_words
-from ugpl.config import MODELS, Config
+from ugpl.config import MODELS, full
+from ugpl.data.images import read_picture
 from ugpl.failures import explained
-from ugpl.inference.maps import BATCH
-from ugpl.training.trial import random_batch, random_weights
+from ugpl.settings import SCHEDULES, make_config
+
+PARTS = ("predict", "loop", "length", "forward", "step", "waiting", "input", "help")
 
 
-def measure(title: str, images: int, run: Callable[[], object], repeats: int) -> None:
-    """The first call includes any compilation. The second is a warm-up."""
-    seconds = []
-    for _ in range(repeats + 2):
-        started = time.perf_counter()
-        run()
-        seconds.append(time.perf_counter() - started)
-    least, median, most = np.percentile(seconds[2:], (0, 50, 100))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(
-        f"{title:<10}{images:>6}{seconds[0]:>9.1f}{median:>10.3f}{least:>9.3f}{most:>9.3f}"
-        f"{images / median:>10.1f}{peak:>9.1f}",
-        flush=True,
-    )
+class Benchmark:
+    """Each part is a method. Without PyTorch on this device, ugpl is timed alone."""
+
+    def __init__(self, options: argparse.Namespace, folder: Path) -> None:
+        self.options, self.folder = options, folder
+        self.footage = Footage(folder, options.video)
+        self.place = Place(options.backend, options.device, options.precision)
+        self.framework, chip, words = apart(partial(products.described, self.place))
+        self.on_cpu = chip == "cpu"
+        self.plain_device = chip if find_spec("torch") and chip != "ascend" else ""
+        self.compare = partial(compare, repeats=options.repeats)
+        installed = [name for name in api.MIRRORS if find_spec(name)]
+        self.frameworks = installed if self.on_cpu and not options.backend else [self.framework]
+        print(f"Using {words}. Times are in seconds.")
+
+    def predict(self) -> None:
+        weights = self._weights(self.options.model)
+        alone = partial(baselines.network_alone, weights, self.plain_device)
+        self._predict(
+            self.options.model, weights, 8 if self.on_cpu else 400, {"the network alone": alone}
+        )
+
+    def loop(self) -> None:
+        self._predict("small", self._weights("small"), 96 if self.on_cpu else 400, {})
+
+    def length(self) -> None:
+        weights, short = self._weights("small"), 48 if self.on_cpu else 400
+        contenders: dict[str, Contender] = {
+            f"{n} frames": partial(
+                products.predict, self.place, weights, self.footage.video(n), self.folder / str(n)
+            )
+            for n in (short, 10 * short)
+        }
+        self.compare("ugpl predict, small, for each frame", contenders)
+
+    def forward(self) -> None:
+        weights = self._weights(self.options.model)
+        plain = partial(baselines.network_alone, weights, self.plain_device)
+        for name in self.frameworks:
+            if name == "mindspore":  # in PyTorch, this is the baseline itself
+                ours = partial(products.forward, self.place._replace(backend=name), weights)
+                title = f"A forward pass of {self.options.model}, with all heads"
+                self.compare(title, self._plain(name, plain) | {name: ours})
+
+    def step(self) -> None:
+        config, stage = MODELS[self.options.model]("paper"), self.options.stage
+        batch = 2 if self.on_cpu and config.model == "full" else getattr(config, stage).batch
+        config = replace(config, **{stage: replace(getattr(config, stage), batch=batch)})
+        plain = partial(baselines.plain_step, config, stage, self.plain_device)
+        for name in self.frameworks:
+            contenders = self._plain(name, plain)
+            contenders[name] = partial(
+                products.step, self.place._replace(backend=name), config, stage
+            )
+            if name == "torch":
+                contenders["as many operations, as matrices"] = partial(
+                    baselines.matrix_products, config, stage, self.plain_device
+                )
+            self.compare(f"A {stage} step of {config.model}, with a batch of {batch}", contenders)
+
+    def waiting(self) -> None:
+        data = self.footage.dataset()
+        settings = {"data": data, "stills": data / "stills", "every": 4, "imagenet": None}
+        config = make_config(settings | {f"{x}.steps": 20 for x in SCHEDULES}, "small")
+        shares = apart(partial(products.waiting, self.place, config, self.folder / "run"))
+        print("\nWaiting for data, small:", ", ".join(f"{k} {x:.1%}" for k, x in shares.items()))
+
+    def input(self) -> None:
+        arguments = full("paper"), self.footage.dataset(), 8
+        contenders: dict[str, Contender] = {
+            "a Pillow loop": partial(baselines.pillow_loop, *arguments),
+            "ugpl": partial(products.input_pipeline, *arguments),
+        }
+        self.compare("The input pipeline of full, for each saliency batch", contenders)
+
+    def help(self) -> None:
+        self.compare("ugpl --help", {"ugpl": _asking_for_help})
+
+    def _predict(self, model: str, weights: Path, length: int, first: dict[str, Contender]) -> None:
+        video, plain = self.footage.video(length), self.folder / f"plain-{model}"
+        loop = partial(baselines.plain_loop, weights, self.plain_device, video, plain)
+        contenders = (first or {"a plain loop": loop}) if self.plain_device else {}
+        places = {"ugpl predict": self.place}
+        if self.on_cpu and self.framework == "torch":
+            places["ugpl predict, int8"] = Place("onnx", None, "int8")
+        for name, place in places.items():
+            contenders[name] = partial(products.predict, place, weights, video, self.folder / name)
+        self.compare(f"{model}, from {length} frames of 480p video to PNGs, for each", contenders)
+        if self.plain_device and first:
+            apart(partial(once, loop))
+        for name in places if self.plain_device else ():
+            exact, found = _maps(plain), _maps(self.folder / name)
+            print(
+                f"{name}: maps within {np.abs(found - exact).max()} grey levels of the plain "
+                f"loop's, which span {exact.min()} to {exact.max()}"
+            )
+
+    def _plain(self, framework: str, contender: Callable[[], Work]) -> dict[str, Contender]:
+        if framework == "mindspore" and self.on_cpu:
+            contender = partial(baselines.capped_to_avx2, contender)
+        return {"plain eager PyTorch": contender} if self.plain_device else {}
+
+    def _weights(self, model: str) -> Path:
+        if model == "small" and self.options.weights:
+            return self.options.weights
+        return apart(partial(self.footage.weights, model, self.framework))
 
 
-def time_step(backend: Backend, config: Config, stage: str, repeats: int) -> None:
-    kind = "still" if stage == "pretrain" else "video"
-    trainer = backend.trainer(stage, config, random_weights(backend, config, stage))
-    batch, rates = random_batch(config, stage, kind), dict.fromkeys(NETWORKS[stage], 1e-4)
-
-    def step() -> None:
-        trainer.step(kind, batch, rates)
-        trainer.read_metrics()  # which waits for the device
-
-    measure(stage, getattr(config, stage).batch, step, repeats)
+def _maps(folder: Path) -> np.ndarray:
+    return np.array([read_picture(x, "L") for x in sorted(folder.rglob("*.png"))], np.int16)
 
 
-def time_prediction(backend: Backend, config: Config, repeats: int) -> None:
-    weights = random_weights(backend, config, "saliency")["saliency"]
-    predictor = backend.saliency_predictor(config.architecture, weights)
-    batch = random_batch(config, "saliency", "video")
-    frame, flow = (batch[name][:1].repeat(BATCH, 0) for name in ("frame", "flow"))
-    measure("predict", BATCH, lambda: predictor.predict(frame, flow), repeats)
+def _asking_for_help() -> Work:
+    command = [sys.executable, "-m", "ugpl", "--help"]
+    return lambda: bool(subprocess.run(command, capture_output=True, check=True))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.speed")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: {' '.join(PARTS)}")
     for option in ("--backend", "--device", "--precision"):
-        parser.add_argument(option)
-    parser.add_argument("--model", choices=MODELS, help="default: full, or small on a CPU")
-    parser.add_argument("--repeats", type=int, default=5)
+        parser.add_argument(option, type=str.lower)
+    parser.add_argument(
+        "--model", choices=MODELS, default="full", help="of predict, forward and step"
+    )
+    parser.add_argument("--stage", choices=SCHEDULES[1:], default="labeler", help="of step")
+    parser.add_argument("--video", type=Path, help="default: a generated scene")
+    parser.add_argument("--weights", type=Path, help="of a trained small model (default: random)")
+    parser.add_argument("--repeats", type=int, choices=range(1, 100), default=3, metavar="N")
     options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part {min(unknown)}. Choose from: {', '.join(PARTS)}")
     try:
-        backend = api.open_backend(options.backend, options.device, options.precision)
-        config = MODELS[options.model or ("small" if backend.chip.kind == "cpu" else "full")](
-            "paper"
-        )
-        print(f"{config.model}, in {in_words(backend)}. Times are in seconds.")
-        print("           batch    first    median    least     most  images/s  host GB")
-        for stage in NETWORKS:
-            time_step(backend, config, stage, max(options.repeats, 1))
-            backend.release()
-        time_prediction(backend, config, max(options.repeats, 1))
+        with TemporaryDirectory() as scratch:
+            benchmark = Benchmark(options, Path(scratch))
+            for part in options.parts or PARTS:
+                getattr(benchmark, part)()
     except Exception as error:
         if not (message := explained(error)):
             raise

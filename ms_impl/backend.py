@@ -18,6 +18,7 @@ from ugpl.backend import INPUTS, LOSSES, NETWORKS, Batch, Shapes, Weights
 from ugpl.checkpoint import Checkpoint
 from ugpl.chips import arithmetic_for
 from ugpl.config import Architecture, Config, Method
+from ugpl.folding import folded
 from ugpl.team import ALONE
 
 
@@ -94,7 +95,7 @@ class LabelPredictor:
         self, architecture: Architecture, method: Method, weights: Weights, backend: "Backend"
     ) -> None:
         labeler = Labeler(architecture, method)
-        backend.prepare(labeler, weights, training=False)
+        backend.prepare_folded(labeler, weights)
 
         def encode(reference: Tensor) -> Tensor:
             return labeler.encode(normalize(reference))
@@ -126,7 +127,7 @@ class LabelPredictor:
 class RefinePredictor:
     def __init__(self, architecture: Architecture, weights: Weights, backend: "Backend") -> None:
         refiner = Refiner(architecture)
-        backend.prepare(refiner, weights, training=False)
+        backend.prepare_folded(refiner, weights)
 
         def refine(frame: Tensor, prior: Tensor) -> Tensor:
             return ops.sigmoid(refiner(normalize(frame), unit_range(prior)))
@@ -140,7 +141,7 @@ class RefinePredictor:
 class SaliencyPredictor:
     def __init__(self, architecture: Architecture, weights: Weights, backend: "Backend") -> None:
         generator = Generator(architecture)
-        backend.prepare(generator, weights, training=False)
+        backend.prepare_folded(generator, weights)
 
         def predict(frame: Tensor, flow: Tensor) -> Tensor:
             return ops.sigmoid(generator.predict(normalize(frame), normalize(flow)))
@@ -188,6 +189,12 @@ class Backend:
 
     def prepare(self, network: nn.Cell, weights: Weights, training: bool) -> None:
         runtime.prepare(network, weights, self.device, training, self.arithmetic.precision)
+
+    def prepare_folded(self, network: nn.Cell, weights: Weights) -> None:
+        """For prediction alone."""
+        scaled, biases = folded(weights)
+        self.prepare(network, scaled, training=False)
+        runtime.drop_batch_norms(network, biases, self.device)
 
     def shapes(self, network: str, architecture: Architecture, method: Method) -> Shapes:
         live = runtime.tensors(build(network, architecture, method))

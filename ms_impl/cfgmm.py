@@ -3,6 +3,7 @@
 from mindspore import Tensor, nn, ops
 
 from ms_impl.layers import Convolution
+from ugpl.backend import MOST_AFFINITIES
 from ugpl.config import Method
 
 
@@ -11,10 +12,14 @@ def pixels(features: Tensor) -> Tensor:
     return features.reshape(features.shape[0], features.shape[1], -1).transpose(0, 2, 1)
 
 
-def warp(keys: Tensor, values: Tensor, queries: Tensor) -> Tensor:
+def warp(keys: Tensor, values: Tensor, queries: Tensor, most: int = MOST_AFFINITIES) -> Tensor:
     """Eqs. 2-3. keys, values: [B, reference pixels, C]; queries: [B, frame pixels, C]."""
-    affinity = ops.BatchMatMul(transpose_b=True)(queries, keys)  # unscaled
-    return ops.BatchMatMul()(ops.softmax(affinity, -1), values)
+    rows, warped = max(most // keys.shape[1], 1), []
+    for start in range(0, queries.shape[1], rows):
+        part = queries[:, start : start + rows]
+        affinity = ops.BatchMatMul(transpose_b=True)(part, keys)  # unscaled
+        warped.append(ops.BatchMatMul()(ops.softmax(affinity, -1), values))
+    return ops.cat(warped, 1)
 
 
 class CFGMM(nn.Cell):

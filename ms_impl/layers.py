@@ -3,7 +3,7 @@
 import mindspore as ms
 from mindspore import Tensor, nn, ops
 
-from ugpl.backend import IMAGENET_DEVIATION, IMAGENET_MEAN
+from ugpl.backend import BATCH_NORM_EPSILON, IMAGENET_DEVIATION, IMAGENET_MEAN
 
 
 class Convolution(nn.Conv2d):
@@ -36,7 +36,7 @@ class Convolution(nn.Conv2d):
 
 
 def batch_norm(channels: int) -> nn.BatchNorm2d:
-    return nn.BatchNorm2d(channels, eps=1e-5, momentum=0.9)  # PyTorch's 0.1
+    return nn.BatchNorm2d(channels, eps=BATCH_NORM_EPSILON, momentum=0.9)  # PyTorch's 0.1
 
 
 def resize(x: Tensor, like: Tensor, aligned: bool) -> Tensor:
@@ -72,12 +72,14 @@ class MaxPool(nn.Cell):
 
     def __init__(self) -> None:
         super().__init__()
-        # A padded nn.MaxPool2d lowers to a 3-D operator. Zeros do as well after a ReLU.
-        self.pad = ops.Pad(((0, 0), (0, 0), (1, 1), (1, 1)))
         self.pool = nn.MaxPool2d(3, stride=2, pad_mode="valid")
 
     def construct(self, x: Tensor) -> Tensor:
-        return self.pool(self.pad(x))
+        # A padded nn.MaxPool2d lowers to a 3-D operator, and ops.Pad takes a tenth of a step.
+        batch, channels, height, width = x.shape
+        row = ops.zeros((batch, channels, 1, width), ms.float32)
+        column = ops.zeros((batch, channels, height + 2, 1), ms.float32)
+        return self.pool(ops.cat([column, ops.cat([row, x, row], 2), column], 3))
 
 
 class Block(nn.Cell):

@@ -12,6 +12,7 @@ from mindspore import Parameter, Tensor, nn, ops
 from ms_impl.layers import Convolution
 from ugpl.backend import MINDSPORE_BATCH_NORM, Weights
 from ugpl.checkpoint import require_shapes
+from ugpl.folding import Biases
 
 Losses = tuple[Tensor, ...]
 
@@ -68,6 +69,19 @@ def prepare(
     for _, layer in network.cells_and_names():
         if isinstance(layer, Convolution):
             layer.lowered = HALVES.get(precision)
+
+
+def drop_batch_norms(network: nn.Cell, biases: Biases, device: str) -> None:
+    """Each gives way to a bias on its convolution, whose weights are scaled already."""
+    layers = dict(network.cells_and_names())
+    for (convolution, batch_norm), bias in biases.items():
+        layers[convolution].has_bias = True
+        layers[convolution].bias = Parameter(bias, name=f"{convolution}.bias")
+        owner, _, name = batch_norm.rpartition(".")
+        if name.isdecimal():
+            layers[owner][int(name)] = nn.Identity()
+        else:
+            setattr(layers[owner], name, nn.Identity())
 
 
 def compile_graph(function: Callable, compiled: bool) -> Callable:

@@ -30,8 +30,7 @@ class PretrainSteps(nn.Cell):
     def still(self, still: Tensor, mask: Tensor, rate: Tensor) -> Losses:
         results, gradients = self.still_gradients(still, mask)
         gradients, finite = self.scaler.settle(gradients)
-        if finite:
-            self.sgd.update(gradients, rate)
+        self.sgd.update(gradients, rate, finite)
         return results
 
 
@@ -64,15 +63,13 @@ class LabelerSteps(nn.Cell):
     ) -> Losses:
         results, gradients = self.video_gradients(reference, reference_mask, frame, mask)
         gradients, finite = self.scaler.settle(gradients)
-        if finite:
-            self.sgd.update(gradients, rate)
+        self.sgd.update(gradients, rate, finite)
         return results
 
     def still(self, still: Tensor, mask: Tensor, rate: Tensor) -> Losses:
         results, gradients = self.still_gradients(still, mask)
         gradients, finite = self.scaler.settle(gradients)
-        if finite:
-            self.sgd.update(gradients, rate)
+        self.sgd.update(gradients, rate, finite)
         return results
 
 
@@ -94,8 +91,7 @@ class RefinerSteps(nn.Cell):
     def guided(self, frame: Tensor, prior: Tensor, mask: Tensor, rate: Tensor) -> Losses:
         results, gradients = self.guided_gradients(frame, prior, mask)
         gradients, finite = self.scaler.settle(gradients)
-        if finite:
-            self.adam.update(gradients, rate)
+        self.adam.update(gradients, rate, finite)
         return results
 
 
@@ -167,9 +163,8 @@ class SaliencySteps(nn.Cell):
         )
         critique, discriminator_gradients = self.discriminator_gradients(results[4], mask)
         both, finite = self.scaler.settle(gradients + discriminator_gradients)
-        if finite:
-            self.sgd.update(both[: len(gradients)], rate)
-            self.adam.update(both[len(gradients) :], discriminator_rate)
+        self.sgd.update(both[: len(gradients)], rate, finite)
+        self.adam.update(both[len(gradients) :], discriminator_rate, finite)
         return results[:4] + critique
 
     def still(
@@ -183,7 +178,7 @@ class SaliencySteps(nn.Cell):
     ) -> Losses:
         results, gradients = self.still_gradients(still, mask, second, second_mask)
         gradients, finite = self.scaler.settle(gradients)
-        if finite:
-            self.sgd.update(gradients, rate)
-            self.adam.update([ops.zeros_like(x) for x in self.adam.weights], discriminator_rate)
+        self.sgd.update(gradients, rate, finite)
+        zeros = [ops.zeros_like(x) for x in self.adam.weights]
+        self.adam.update(zeros, discriminator_rate, finite)
         return results

@@ -91,6 +91,13 @@ LAYERS: list[Case] = [
     Function("layer", "layers.normalize", "", (PICTURE,)),
     Function("layer", "cfgmm.pixels", "", (features(5),)),
     Function("layer", "cfgmm.warp", "", tuple(Input("normal", (4, n, 6)) for n in (11, 11, 15))),
+    Function(
+        "layer",
+        "cfgmm.warp",
+        "pieces",
+        tuple(Input("normal", (4, n, 6)) for n in (11, 11, 15)),
+        (70,),
+    ),
 ]
 
 SMALL_MAP, SMALL_MASK = features(6, 3, 4), Input("mask", (4, 1, 21, 29))

@@ -42,7 +42,7 @@ FAULTS = {fault.name: fault for fault in [
     Fault("batch-norm-momentum", "layers", "momentum=0.9", "momentum=0.1", {
         "layers.batch_norm:train": "statistics of itself",
         LABELER: f"statistics of {STEM}.bn1"}),
-    Fault("batch-norm-epsilon", "layers", "eps=1e-5", "eps=1e-3", {
+    Fault("batch-norm-epsilon", "layers", "eps=BATCH_NORM_EPSILON", "eps=1e-3", {
         "layers.batch_norm:eval": "activation of itself",
         LABELER: f"activation of {STEM}.bn1"}),
     Fault("cfgmm-softmax-axis", "cfgmm", "softmax(affinity, -1)", "softmax(affinity, 1)", {
@@ -80,12 +80,11 @@ FAULTS = {fault.name: fault for fault in [
           "(ops.sqrt(square) + self.epsilon) / ops.sqrt(square_bias)", {
         "optimizers.Adam:faint": "step 1, update of blocks.0.bn"}),
     Fault("adam-idle-on-stills", "steps",
-          "self.adam.update([ops.zeros_like(x) for x in self.adam.weights], discriminator_rate)",
-          "pass", {
+          "self.adam.update(zeros, discriminator_rate, finite)", "pass", {
         "steps.SaliencySteps:released": "step 1, mean of discriminator.classifier"}),
     Fault("scale-left-in", "scaler", "1 / self.scale", "self.scale / self.scale", {
         "scaler.Scaler:growing": "step 1, output of gradient 1"}),
-    two_percent("batch-norm-epsilon", "layers", "eps=1e-5",
+    two_percent("batch-norm-epsilon", "layers", "eps=BATCH_NORM_EPSILON",
                 "layers.batch_norm:faint", "activation of itself"),
     two_percent("batch-norm-momentum", "layers", "momentum=0.9",
                 "layers.batch_norm:train", "statistics of itself"),

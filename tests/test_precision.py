@@ -58,6 +58,22 @@ def test_an_overflow_skips_the_step_and_lowers_the_scale(name):
     assert not any(np.array_equal(x, before[network]) for network, x in learnt(trainer).items())
 
 
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_a_step_reads_nothing_back_to_the_host(precision):
+    class Reads(TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            called.add(function.__name__)
+            return function(*args, **kwargs or {})
+
+    called, (trainer, step) = set(), trainer_in("torch", precision, "saliency")
+    reading = {"item", "tolist", "numpy", "cpu", "__bool__", "__float__", "__int__"}
+    with Reads():
+        step()
+        assert not called & reading
+        trainer.read_metrics()
+        assert called & reading
+
+
 def test_mindspore_lowers_its_convolutions_alone():
     with compiled_nodes() as nodes:
         trainer_in("mindspore", "fp16", "labeler")[1]()

@@ -15,10 +15,12 @@ from torch_ref.refiner import Refiner
 from torch_ref.saliency import Generator, Stream
 from torch_ref.scaler import Scaler
 from torch_ref.steps import LabelerSteps, PretrainSteps, RefinerSteps, SaliencySteps
+from ugpl import heap
 from ugpl.backend import INPUTS, LOSSES, NETWORKS, Batch, Shapes, Weights
 from ugpl.checkpoint import Checkpoint
 from ugpl.chips import arithmetic_for
 from ugpl.config import Architecture, Config, Method
+from ugpl.folding import folded
 from ugpl.team import ALONE
 
 
@@ -35,6 +37,8 @@ class Trainer:
     ) -> None:
         self.stage = stage
         self.device = backend.device
+        if self.device == "cpu":
+            heap.keep_freed()
         self.networks = {
             name: build(name, config.architecture, config.method) for name in NETWORKS[stage]
         }
@@ -95,7 +99,7 @@ class LabelPredictor:
         self, architecture: Architecture, method: Method, weights: Weights, backend: "Backend"
     ) -> None:
         labeler = Labeler(architecture, method)
-        backend.prepare(labeler, weights, training=False)
+        backend.prepare_folded(labeler, weights)
 
         def encode(reference: Tensor) -> Tensor:
             return labeler.encode(normalize(reference))
@@ -127,7 +131,7 @@ class LabelPredictor:
 class RefinePredictor:
     def __init__(self, architecture: Architecture, weights: Weights, backend: "Backend") -> None:
         refiner = Refiner(architecture)
-        backend.prepare(refiner, weights, training=False)
+        backend.prepare_folded(refiner, weights)
 
         def refine(frame: Tensor, prior: Tensor) -> Tensor:
             return torch.sigmoid(refiner(normalize(frame), unit_range(prior)))
@@ -141,7 +145,7 @@ class RefinePredictor:
 class SaliencyPredictor:
     def __init__(self, architecture: Architecture, weights: Weights, backend: "Backend") -> None:
         generator = Generator(architecture)
-        backend.prepare(generator, weights, training=False)
+        backend.prepare_folded(generator, weights)
 
         def predict(frame: Tensor, flow: Tensor) -> Tensor:
             return torch.sigmoid(generator.predict(normalize(frame), normalize(flow)))
@@ -189,6 +193,12 @@ class Backend:
 
     def prepare(self, network: nn.Module, weights: Weights, training: bool) -> None:
         runtime.prepare(network, weights, self.device, training, self.arithmetic.precision)
+
+    def prepare_folded(self, network: nn.Module, weights: Weights) -> None:
+        """For prediction alone."""
+        scaled, biases = folded(weights)
+        self.prepare(network, scaled, training=False)
+        runtime.drop_batch_norms(network, biases, self.device)
 
     def shapes(self, network: str, architecture: Architecture, method: Method) -> Shapes:
         with torch.device("meta"):

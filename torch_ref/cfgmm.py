@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from torch_ref.layers import Convolution
+from ugpl.backend import MOST_AFFINITIES
 from ugpl.config import Method
 
 
@@ -12,10 +13,13 @@ def pixels(features: Tensor) -> Tensor:
     return features.flatten(2).transpose(1, 2)
 
 
-def warp(keys: Tensor, values: Tensor, queries: Tensor) -> Tensor:
+def warp(keys: Tensor, values: Tensor, queries: Tensor, most: int = MOST_AFFINITIES) -> Tensor:
     """Eqs. 2-3. keys, values: [B, reference pixels, C]; queries: [B, frame pixels, C]."""
-    affinity = queries @ keys.transpose(1, 2)  # [B, frame pixels, reference pixels], unscaled
-    return affinity.softmax(-1) @ values
+    rows, warped = max(most // keys.shape[1], 1), []
+    for start in range(0, queries.shape[1], rows):
+        affinity = queries[:, start : start + rows] @ keys.transpose(1, 2)  # unscaled
+        warped.append(affinity.softmax(-1) @ values)
+    return torch.cat(warped, 1)
 
 
 class CFGMM(nn.Module):

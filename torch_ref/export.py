@@ -1,7 +1,6 @@
 """Export to ONNX, and running the exported file."""
 
 import warnings
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,6 @@ from torch import Tensor, nn
 
 from torch_ref.layers import normalize, unit_range
 from ugpl.backend import Batch
-from ugpl.errors import UgplError
 
 OPSET = 17
 
@@ -47,10 +45,6 @@ DEPLOYED = {"saliency": DeployedSaliency, "labeler": DeployedLabeler, "refiner":
 def export(name: str, network: nn.Module, inputs: Batch, path: Path) -> None:
     """Write a network that is in eval mode, for inputs of these names and shapes."""
     deployed = DEPLOYED[name](network)
-    if not (find_spec("onnx") and find_spec("onnxruntime")):
-        raise UgplError(
-            "ONNX is not installed. In ugpl's source folder, run: pip install '.[onnx]'"
-        )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that shapes become constants, which is the intent
         torch.onnx.export(
@@ -65,8 +59,6 @@ def export(name: str, network: nn.Module, inputs: Batch, path: Path) -> None:
 
 
 def run_exported(path: Path, inputs: Batch) -> np.ndarray:
-    import onnxruntime  # an extra
+    from ugpl.onnx_engine.session import Session  # an extra
 
-    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    read = {x.name: inputs[x.name] for x in session.get_inputs()}  # ONNX drops what is unread
-    return session.run(None, read)[0]
+    return Session(path.read_bytes()).run(inputs)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ugpl.backend import IMAGENET_DEVIATION, IMAGENET_MEAN
+from ugpl.backend import BATCH_NORM_EPSILON, IMAGENET_DEVIATION, IMAGENET_MEAN
 
 
 class Convolution(nn.Conv2d):
@@ -31,7 +31,7 @@ class Convolution(nn.Conv2d):
 
 
 def batch_norm(channels: int) -> nn.BatchNorm2d:
-    return nn.BatchNorm2d(channels, eps=1e-5, momentum=0.1)
+    return nn.BatchNorm2d(channels, eps=BATCH_NORM_EPSILON, momentum=0.1)
 
 
 def resize(x: Tensor, like: Tensor, aligned: bool) -> Tensor:

@@ -1,6 +1,7 @@
 """SGD and Adam, which take their gradients and learning rate at each step."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +12,7 @@ SLOTS = {"momentum": "momentum_buffer", "mean": "exp_avg", "square": "exp_avg_sq
 
 
 class Optimizer:
-    inner: torch.optim.Optimizer
+    inner: Any  # one of torch.optim
     state: dict[str, Tensor]  # live tensors, as <slot>.<parameter>
 
     def __init__(self, network: nn.Module) -> None:
@@ -25,11 +26,15 @@ class Optimizer:
             zeros = torch.zeros_like(weight)
             self.state[f"{slot}.{name}"] = self.inner.state[weight][SLOTS[slot]] = zeros
 
-    def update(self, gradients: Sequence[Tensor], rate: float) -> None:
-        """Take one step. The gradients are in the order of `weights`."""
+    def update(
+        self, gradients: Sequence[Tensor], rate: float, finite: Tensor | bool = True
+    ) -> None:
+        """Take one step, if `finite`. The gradients are in the order of `weights`."""
         for weight, gradient in zip(self.weights, gradients, strict=True):
-            weight.grad = gradient
+            weight.grad = gradient.contiguous()  # a fused kernel ignores strides
         self.inner.param_groups[0]["lr"] = rate
+        if isinstance(finite, Tensor):  # the kernel skips the step, so the host need not wait
+            self.inner.found_inf = (~finite).float()
         self.inner.step()
         self.inner.zero_grad()
 
@@ -44,6 +49,7 @@ class SGD(Optimizer):
             momentum=method.momentum,
             weight_decay=method.weight_decay,
             nesterov=method.nesterov,
+            fused=True,
         )
         self.add_slot("momentum")
 
@@ -53,16 +59,19 @@ class Adam(Optimizer):
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__(network)
-        self.inner = torch.optim.Adam(self.weights, betas=(0.9, 0.999), eps=1e-8)
+        self.inner = torch.optim.Adam(self.weights, betas=(0.9, 0.999), eps=1e-8, fused=True)
         self.add_slot("mean")
         self.add_slot("square")
-        self.state["steps"] = torch.zeros(())
-        for weight in self.weights:
-            self.inner.state[weight]["step"] = torch.zeros(())
-
-    def update(self, gradients: Sequence[Tensor], rate: float) -> None:
         # PyTorch counts steps for each parameter, but here all move together.
-        for weight in self.weights:
-            self.inner.state[weight]["step"].copy_(self.state["steps"])
-        super().update(gradients, rate)
-        self.state["steps"] += 1
+        self.counts = torch.zeros(
+            len(self.weights), dtype=torch.float32, device=self.weights[0].device
+        )
+        self.state["steps"] = self.counts[0]
+        for index, weight in enumerate(self.weights):
+            self.inner.state[weight]["step"] = self.counts[index]
+
+    def update(
+        self, gradients: Sequence[Tensor], rate: float, finite: Tensor | bool = True
+    ) -> None:
+        self.counts[1:].copy_(self.counts[:1])
+        super().update(gradients, rate, finite)

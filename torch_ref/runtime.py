@@ -8,8 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from torch_ref.layers import Convolution
+from ugpl import heap
 from ugpl.backend import Weights
 from ugpl.checkpoint import require_shapes
+from ugpl.folding import Biases
 
 Losses = tuple[Tensor, ...]
 
@@ -20,6 +22,7 @@ HALVES = {"fp16": torch.float16, "bf16": torch.bfloat16}
 def release_memory() -> None:
     gc.collect()  # a trainer's steps refer to themselves
     torch.cuda.empty_cache()
+    heap.hand_back()
 
 
 def to_device(array: np.ndarray, device: str) -> Tensor:
@@ -55,6 +58,18 @@ def prepare(
     for layer in network.modules():
         if isinstance(layer, Convolution):
             layer.lowered = HALVES.get(precision)
+
+
+def drop_batch_norms(network: nn.Module, biases: Biases, device: str) -> None:
+    """Each gives way to a bias on its convolution, whose weights are scaled already."""
+    for (convolution, batch_norm), bias in biases.items():
+        network.get_submodule(convolution).bias = nn.Parameter(
+            to_device(bias, device).to(torch.get_default_dtype())
+        )
+        owner, _, name = batch_norm.rpartition(".")
+        setattr(network.get_submodule(owner), name, nn.Identity())
+    if device == "cpu":  # where oneDNN then has no activations to reorder
+        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def compile_graph(function: Callable, compiled: bool) -> Callable:

@@ -30,8 +30,7 @@ class PretrainSteps:
     def still(self, still: Tensor, mask: Tensor, rate: float) -> Losses:
         results, gradients = self.still_gradients(still, mask)
         gradients, finite = self.scaler.settle(gradients)
-        if finite:
-            self.sgd.update(gradients, rate)
+        self.sgd.update(gradients, rate, finite)
         return results
 
 
@@ -63,21 +62,18 @@ class LabelerSteps:
     ) -> Losses:
         results, gradients = self.video_gradients(reference, reference_mask, frame, mask)
         gradients, finite = self.scaler.settle(gradients)
-        if finite:
-            self.sgd.update(gradients, rate)
+        self.sgd.update(gradients, rate, finite)
         return results
 
     def still(self, still: Tensor, mask: Tensor, rate: float) -> Losses:
         results, gradients = self.still_gradients(still, mask)
         gradients, finite = self.scaler.settle(gradients)
-        if finite:
-            self.sgd.update(gradients, rate)
+        self.sgd.update(gradients, rate, finite)
         return results
 
 
 class RefinerSteps:
     def __init__(self, refiner: Refiner, method: Method, scaler: Scaler) -> None:
-
         self.refiner = refiner
         self.method = method
         self.scaler = scaler
@@ -93,8 +89,7 @@ class RefinerSteps:
     def guided(self, frame: Tensor, prior: Tensor, mask: Tensor, rate: float) -> Losses:
         results, gradients = self.guided_gradients(frame, prior, mask)
         gradients, finite = self.scaler.settle(gradients)
-        if finite:
-            self.adam.update(gradients, rate)
+        self.adam.update(gradients, rate, finite)
         return results
 
 
@@ -165,9 +160,8 @@ class SaliencySteps:
         )
         critique, discriminator_gradients = self.discriminator_gradients(results[4], mask)
         both, finite = self.scaler.settle(gradients + discriminator_gradients)
-        if finite:
-            self.sgd.update(both[: len(gradients)], rate)
-            self.adam.update(both[len(gradients) :], discriminator_rate)
+        self.sgd.update(both[: len(gradients)], rate, finite)
+        self.adam.update(both[len(gradients) :], discriminator_rate, finite)
         return results[:4] + critique
 
     def still(
@@ -181,7 +175,7 @@ class SaliencySteps:
     ) -> Losses:
         results, gradients = self.still_gradients(still, mask, second, second_mask)
         gradients, finite = self.scaler.settle(gradients)
-        if finite:
-            self.sgd.update(gradients, rate)
-            self.adam.update([torch.zeros_like(x) for x in self.adam.weights], discriminator_rate)
+        self.sgd.update(gradients, rate, finite)
+        zeros = [torch.zeros_like(x) for x in self.adam.weights]
+        self.adam.update(zeros, discriminator_rate, finite)
         return results

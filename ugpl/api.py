@@ -2,7 +2,7 @@
 
 import importlib
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,6 +24,7 @@ from ugpl.evaluation.scores import Scores
 from ugpl.evaluation.survey import Survey, require_sheet_path
 from ugpl.files import replacing, require_absent
 from ugpl.inference.doubt import write_doubts
+from ugpl.inference.engine import Engine, has_onnx, require_fit_for_onnx, require_onnx
 from ugpl.inference.export import export_checked
 from ugpl.inference.labelling import write_labels
 from ugpl.inference.maps import require_free, write_maps
@@ -50,7 +51,7 @@ def open_backend(
     """By default the installed framework that suits the device, on its best device."""
     name, device = name and name.lower(), device and device.lower()
     if name and name not in MIRRORS:
-        raise UgplError(f"Unknown backend {name!r}. Choose torch or mindspore.")
+        raise UgplError(f"Unknown backend {name!r}. Choose torch or mindspore, or onnx to predict.")
     if not name and device and device.startswith(("ascend", "npu")):
         name = "mindspore"
     candidates = [name] if name else list(MIRRORS)
@@ -79,6 +80,36 @@ def open_rank(name: str | None, device: str | None, precision: str | None) -> Ba
     backend.join()
     mute(not backend.team.leads)
     return backend
+
+
+def open_engine(
+    weights: Path,
+    name: str | None = None,
+    device: str | None = None,
+    precision: str | None = None,
+    opener: Callable[..., Backend] = open_rank,
+    networks: tuple[str, ...] = ("saliency",),
+) -> Engine:
+    """Unless a framework is named, a lone CPU runs a saliency network in onnxruntime."""
+    name, device, precision = (x and x.lower() for x in (name, device, precision))
+    exported = weights.suffix.lower() == ".onnx"
+    if not (exported or name == "onnx" or precision == "int8"):
+        backend = opener(name, device, precision)
+        network = read_checkpoint(weights, backend.shapes).require(networks, weights)
+        plain = (backend.name, backend.device, backend.arithmetic.precision, backend.team.size)
+        suits_onnx = plain == ("torch", "cpu", "fp32", 1) and network.network == "saliency"
+        return Engine(network, backend, onnx=not name and suits_onnx and has_onnx())
+    require_fit_for_onnx(name, device, precision)
+    if exported:
+        return Engine.of_file(weights, int8=precision == "int8")
+    if not find_spec("torch"):
+        raise UgplError(
+            f"Only PyTorch can turn {weights} into ONNX. Run `ugpl export` on a host that has it, "
+            "and give its .onnx file as --weights."
+        )
+    backend = open_backend("torch", "cpu")
+    network = read_checkpoint(weights, backend.shapes).require(("saliency",), weights)
+    return Engine(network, backend, onnx=True, int8=precision == "int8")
 
 
 def train(
@@ -157,22 +188,21 @@ def label(
 
 def predict(
     source: Path,
-    weights: Path,
+    engine: Engine,
     out: Path,
-    backend: Backend,
     flow: Path | None = None,
     split: str = "all",
     views: Views = NO_VIEWS,
 ) -> None:
     """Write a saliency map for every frame of a video, a folder or a dataset."""
-    network = read_checkpoint(weights, backend.shapes).require(("saliency",), weights)
     with strictly(listed_by_check=False) as findings:
         clips = layouts.find_footage(source, findings).split(split)
         require_free(out, clips)
-        clips = with_suitable_flow(clips, network, flow, findings)
-    backend.team.wait()  # until every rank has found the folder free
-    write_predictions(backend, network, clips, out)
-    views.write(backend.team.share(clips), out)
+        clips = with_suitable_flow(clips, engine.network, flow, findings)
+    team, side = engine.team, engine.network.architecture.size
+    team.wait()  # until every rank has found the folder free
+    write_predictions(engine.saliency_predictor(clips), side, clips, out, team)
+    views.write(team.share(clips), out)
 
 
 def frames(source: Path, out: Path, every: int) -> None:
@@ -235,6 +265,8 @@ def export(source: Path, target: Path) -> float:
     if target.suffix.lower() not in EXPORTERS:
         raise UgplError(f"{target} has no known extension. Use .onnx or .mindir.")
     require_absent(target)
+    if target.suffix.lower() == ".onnx":
+        require_onnx()
     backend = open_backend(EXPORTERS[target.suffix.lower()], "cpu")
     checkpoint = read_checkpoint(source, backend.shapes).require(("saliency", "labeler"), source)
     return export_checked(backend, checkpoint, target)

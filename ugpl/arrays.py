@@ -21,9 +21,9 @@ from ugpl.data.masks import Mask
 from ugpl.errors import UgplError
 from ugpl.evaluation.protocol import score_pair
 from ugpl.evaluation.scores import Score
+from ugpl.inference.engine import Engine
 from ugpl.inference.labelling import labelling
-from ugpl.inference.prediction import predictions
-from weights_convert.checkpoints import read_checkpoint
+from ugpl.inference.prediction import network_inputs, predictions
 
 
 def load(
@@ -33,9 +33,13 @@ def load(
     precision: str | None = None,
 ) -> "Saliency | Labeler":
     """A saliency network or a labeler, from a checkpoint in any format."""
-    opened, path = api.open_backend(backend, device, precision), Path(weights).expanduser()
-    checkpoint = read_checkpoint(path, opened.shapes).require(("saliency", "labeler"), path)
-    return (Saliency if checkpoint.network == "saliency" else Labeler)(opened, checkpoint)
+    if precision and precision.lower() == "int8":
+        raise UgplError("int8 is calibrated on footage. Use `ugpl predict --precision int8`.")
+    path, networks = Path(weights).expanduser(), ("saliency", "labeler")
+    engine = api.open_engine(path, backend, device, precision, api.open_backend, networks)
+    if engine.backend and engine.network.network == "labeler":
+        return Labeler(engine.backend, engine.network)
+    return Saliency(engine)
 
 
 def read_frames(source: str | Path) -> Iterator[np.ndarray]:
@@ -61,19 +65,19 @@ def score(maps: Iterable[ArrayLike], masks: Iterable[ArrayLike]) -> Score:
 
 
 class Saliency:
-    def __init__(self, backend: Backend, checkpoint: Checkpoint) -> None:
-        if checkpoint.flow != "dis":
+    def __init__(self, engine: Engine) -> None:
+        if engine.network.flow != "dis":
             say(
                 "These weights were trained on supplied flow, but arrays get DIS's. "
                 "To supply flow, use `ugpl predict --flow DIR`."
             )
-        self._predictor = backend.saliency_predictor(checkpoint.architecture, checkpoint.weights)
-        self._side = checkpoint.architecture.size
+        self._predictor = engine.saliency_predictor([])
+        self._side = engine.network.architecture.size
 
     def stream(self, frames: Iterable[ArrayLike]) -> Iterator[np.ndarray]:
         """Each frame's map, as uint8 [H, W], with only a few frames held at a time."""
         clip = _ArrayClip("arrays", Path(), frames=_frames(frames))
-        return (grey for _, grey in predictions(self._predictor, clip, self._side))
+        return (grey for _, grey in predictions(self._predictor, network_inputs(clip, self._side)))
 
     def predict(self, frames: Iterable[ArrayLike]) -> np.ndarray:
         """The maps of one clip's frames, as uint8 [T, H, W]."""

@@ -22,6 +22,9 @@ Batch = Mapping[str, np.ndarray]
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+BATCH_NORM_EPSILON = 1e-5
+
+MOST_AFFINITIES = 2**24  # that CFGMM works out at once for one image. `full` has 10 million.
 
 # MindSpore's names for BatchNorm's tensors.
 MINDSPORE_BATCH_NORM = {

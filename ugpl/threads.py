@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, count, islice, takewhile
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -13,14 +14,21 @@ WORKERS = min(os.cpu_count() or 1, 8)
 
 
 def prefetch(
-    function: Callable[[Item], Result], items: Iterable[Item], workers: int = WORKERS
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int = WORKERS, held: int = 0
 ) -> Iterator[Result]:
-    """`map`, in order, with only a few results held at a time."""
+    """`map`, in order. It works ahead by one item for each worker, or by `held` if that is more."""
     with ThreadPoolExecutor(workers) as pool:
         pending: deque[Future[Result]] = deque()
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > workers:
+            if len(pending) > max(workers, held):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def ahead(items: Iterable[Item], held: int) -> Iterator[Item]:
+    """The same items, which a thread of their own takes up to `held` in advance."""
+    stream = iter(items)
+    singles = prefetch(lambda _: list(islice(stream, 1)), count(), workers=1, held=held)
+    return chain.from_iterable(takewhile(bool, singles))

@@ -77,16 +77,9 @@ def label(options: Namespace) -> None:
 
 
 def predict(options: Namespace) -> None:
-    backend = _backend(options, options.precision)
-    api.predict(
-        options.source,
-        options.weights,
-        options.out,
-        backend,
-        options.flow,
-        options.split,
-        _views(options),
-    )
+    engine = api.open_engine(options.weights, options.backend, options.device, options.precision)
+    say(f"Using {engine}.")
+    api.predict(options.source, engine, options.out, options.flow, options.split, _views(options))
     show(f"The maps are in {options.out}")
 
 

@@ -57,7 +57,9 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
     def command(name: str, summary: str) -> Parser:
         added = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name in ("demo", "train", "ablate", "label", "predict", "doctor"):
-            added.add_argument("--backend", help="torch or mindspore (default: what is installed)")
+            predicts = name == "predict"
+            backends = "torch, mindspore or onnx" if predicts else "torch or mindspore"
+            added.add_argument("--backend", help=f"{backends} (default: what is installed)")
             added.add_argument(
                 "--device",
                 help="cpu, cuda or Ascend, with :N for one of several (default: the best present)",
@@ -65,7 +67,7 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
             added.add_argument(
                 "--precision",
                 type=str.lower,
-                choices=PRECISIONS,
+                choices=(*PRECISIONS, "int8") if predicts else PRECISIONS,
                 help="of the convolutions (default: what suits the chip)",
             )
         return added
@@ -214,7 +216,11 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
     predict = command("predict", "Write a saliency map for every frame.")
     predict.add_argument("source", type=_path, metavar="VIDEO|FOLDER|DATA")
     predict.add_argument(
-        "--weights", type=_path, required=True, metavar="FILE", help="a run's saliency.safetensors"
+        "--weights",
+        type=_path,
+        required=True,
+        metavar="FILE",
+        help="a run's saliency.safetensors, or its export as .onnx",
     )
     predict.add_argument("--out", type=_path, required=True, metavar="DIR", help=FOLDERS_HELP)
     predict.add_argument("--flow", type=_path, metavar="DIR", help=FLOW_HELP)

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import compress
 
@@ -17,6 +17,7 @@ from ugpl.data.images import network_input, read_picture
 from ugpl.data.masks import read_mask
 from ugpl.data.stills import Still
 from ugpl.team import ALONE, Team
+from ugpl.threads import prefetch
 
 Frame = tuple[Clip, int]
 Sample = list[np.ndarray]
@@ -104,6 +105,9 @@ class Batches:
         ]
         arrays = (np.ascontiguousarray(np.stack(column)) for column in zip(*samples, strict=True))
         return kind, dict(zip(INPUTS[self.stage, kind], arrays, strict=True))
+
+    def stream(self, steps: Iterable[int]) -> Iterator[tuple[str, Batch]]:
+        return prefetch(self, steps)
 
     def _pick(self, name: str, count: int, turn: int, position: int) -> int:
         """Which of `count` items comes at this place, when they are shuffled anew for each pass."""

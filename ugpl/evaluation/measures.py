@@ -1,22 +1,12 @@
 """One frame's measures, by PySODMetrics."""
 
 import warnings
-from typing import NamedTuple
 
 import numpy as np
 import py_sod_metrics
 from py_sod_metrics.utils import prepare_data
 
-
-class FrameScore(NamedTuple):
-    s: float
-    mae: float
-    weighted_f: float
-    # Curves over 256 thresholds, from the highest down.
-    precision: np.ndarray
-    recall: np.ndarray
-    f: np.ndarray
-    e: np.ndarray
+from ugpl.evaluation.scores import FrameScore
 
 
 class _Structure(py_sod_metrics.Smeasure):

@@ -14,8 +14,7 @@ from ugpl.data.images import read_picture, resize, size_of
 from ugpl.data.mask_encodings import Remark
 from ugpl.data.masks import Mask, Remarks
 from ugpl.errors import some
-from ugpl.evaluation.measures import FrameScore, score_frame
-from ugpl.evaluation.scores import Score, Scores
+from ugpl.evaluation.scores import FrameScore, Score, Scores
 from ugpl.threads import prefetch
 
 Maps = dict[str, dict[int, Path]]  # by clip and frame position
@@ -84,6 +83,8 @@ def score(maps: Maps, clips: list[Clip], mention_masks: bool = True) -> Scores:
 
 
 def score_pair(grey: np.ndarray, mask: np.ndarray) -> FrameScore:
+    from ugpl.evaluation.measures import score_frame  # whose library takes a second to load
+
     return score_frame(grey if grey.shape == mask.shape else resize(grey, size_of(mask)), mask)
 
 

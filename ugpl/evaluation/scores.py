@@ -2,12 +2,22 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from ugpl.evaluation.measures import FrameScore
-
 MEASURES = {"s": "S", "max_f": "max F", "mae": "MAE", "max_e": "max E", "weighted_f": "weighted F"}
+
+
+class FrameScore(NamedTuple):
+    s: float
+    mae: float
+    weighted_f: float
+    # Curves over 256 thresholds, from the highest down.
+    precision: np.ndarray
+    recall: np.ndarray
+    f: np.ndarray
+    e: np.ndarray
 
 
 @dataclass(frozen=True)

@@ -22,10 +22,10 @@ TOLERANCE = 0.5  # grey levels: below this, 8-bit maps differ by one level at mo
 def export_checked(backend: Backend, checkpoint: Checkpoint, target: Path) -> float:
     """Returns the largest difference from the network, in grey levels."""
     # Checked on other inputs than it was traced on, so that one frozen into the graph shows.
-    traced, tried = (_inputs(checkpoint, seed) for seed in (0, 1))
+    tried = _inputs(checkpoint, seed=1)
     with replacing(target) as temporary:
         written = temporary.with_name(f"exported{target.suffix.lower()}")
-        backend.export(checkpoint, _as_float(traced), written)
+        export_unchecked(backend, checkpoint, written)
         found = backend.run_exported(written, _as_float(tried))
         error = 255 * float(np.abs(found - _predict(backend, checkpoint, tried)).max())
         if not error < TOLERANCE:
@@ -35,6 +35,14 @@ def export_checked(backend: Backend, checkpoint: Checkpoint, target: Path) -> fl
             )
         temporary.write_bytes(written.read_bytes())  # MindSpore's own is its owner's alone
     return error
+
+
+def export_unchecked(backend: Backend, checkpoint: Checkpoint, path: Path) -> None:
+    backend.export(checkpoint, _as_float(_inputs(checkpoint, seed=0)), path)
+    if path.suffix == ".onnx":
+        from ugpl.onnx_engine.files import describe  # an extra
+
+        describe(path, checkpoint)
 
 
 def _inputs(checkpoint: Checkpoint, seed: int) -> Batch:

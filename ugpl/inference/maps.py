@@ -58,6 +58,6 @@ def write_maps(
             with replacing(out / clip.name) as folder:
                 folder.mkdir()
                 files = ((folder / clip.map_name(i), grey) for i, grey in maps_of(clip))
-                for _ in prefetch(lambda file: write_png(*file), files):
+                for _ in prefetch(lambda file: write_png(*file), files, held=BATCH):
                     advance()
     team.wait()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ugpl.backend import Backend, SaliencyPredictor
+from ugpl.backend import SaliencyPredictor
 from ugpl.checkpoint import Checkpoint
 from ugpl.data import flow
 from ugpl.data.checks import checked
@@ -14,8 +14,11 @@ from ugpl.data.findings import Findings
 from ugpl.data.images import Size, network_input, output_map, size_of
 from ugpl.data.pairing import with_flow
 from ugpl.errors import some
-from ugpl.inference.maps import in_batches, write_maps
-from ugpl.threads import prefetch
+from ugpl.inference.maps import BATCH, in_batches, write_maps
+from ugpl.team import Team
+from ugpl.threads import ahead, prefetch
+
+Prepared = tuple[tuple[int, Size], list[np.ndarray]]  # a position and size; frame and flow
 
 
 def with_suitable_flow(
@@ -38,20 +41,29 @@ def with_suitable_flow(
     return clips
 
 
-def write_predictions(backend: Backend, network: Checkpoint, clips: list[Clip], out: Path) -> None:
-    predictor = backend.saliency_predictor(network.architecture, network.weights)
-    side = network.architecture.size
-    write_maps("maps", clips, out, lambda clip: predictions(predictor, clip, side), backend.team)
+def write_predictions(
+    predictor: SaliencyPredictor, side: int, clips: list[Clip], out: Path, team: Team
+) -> None:
+    def maps_of(clip: Clip) -> Iterator[tuple[int, np.ndarray]]:
+        return predictions(predictor, ahead(network_inputs(clip, side), 2 * BATCH))
+
+    write_maps("maps", clips, out, maps_of, team)
+
+
+def network_inputs(clip: Clip, side: int) -> Iterator[Prepared]:
+    return prefetch(lambda item: prepared(clip, side, *item), flow.frame_pairs(clip.read()))
+
+
+def prepared(clip: Clip, side: int, index: int, frame: np.ndarray, pair: tuple) -> Prepared:
+    picture = flow.picture(flow.flow_of(clip, index, pair, side))
+    return (index, size_of(frame)), [network_input(frame, side), network_input(picture, side)]
 
 
 def predictions(
-    predictor: SaliencyPredictor, clip: Clip, side: int
+    predictor: SaliencyPredictor, inputs: Iterator[Prepared]
 ) -> Iterator[tuple[int, np.ndarray]]:
-    def inputs(item: flow.FramePair) -> tuple[tuple[int, Size], list[np.ndarray]]:
-        index, frame, pair = item
-        picture = flow.picture(flow.flow_of(clip, index, pair, side))
-        return (index, size_of(frame)), [network_input(frame, side), network_input(picture, side)]
+    def enlarged(result: tuple[tuple[int, Size], np.ndarray]) -> tuple[int, np.ndarray]:
+        (index, size), probability = result
+        return index, output_map(probability, size)
 
-    prepared = prefetch(inputs, flow.frame_pairs(clip.read()))
-    for (index, size), probability in in_batches(predictor.predict, prepared):
-        yield index, output_map(probability, size)
+    return prefetch(enlarged, in_batches(predictor.predict, inputs), held=BATCH)

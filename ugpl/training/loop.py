@@ -17,7 +17,7 @@ from ugpl.data.batches import Batches
 from ugpl.errors import UgplError
 from ugpl.failures import Stopped, ending_after_sigterm, stop_requests
 from ugpl.team import Team
-from ugpl.threads import WORKERS, prefetch
+from ugpl.training.metrics import Waits
 from ugpl.training.schedule import rate_factor, total_steps
 from ugpl.training.state import Progress, SaveClock, SavedState
 
@@ -40,7 +40,8 @@ class Loop:
         schedule: Schedule = getattr(self.config, stage)
         total = total_steps(schedule, self.batches.epoch_steps)
         clock, started = SaveClock(progress.step, total), time.monotonic() - progress.seconds
-        batches = prefetch(self.batches, range(progress.step, total), max(WORKERS // 2, 1))
+        waits = Waits()
+        batches = waits.counted(self.batches.stream(range(progress.step, total)))
         with (
             ending_after_sigterm(GRACE_SECONDS) if team.size > 1 else nullcontext(),
             stop_requests() as stop,
@@ -58,7 +59,7 @@ class Loop:
                     stops, saves = team.any(bool(stop.number), due)
                 if logs or stops or saves:
                     self._read_back()
-                advance(self._log(log, schedule.rate * factor) if logs else "")
+                advance(self._log(log, schedule.rate * factor, waits.share()) if logs else "")
                 if (stops or saves) and team.leads:
                     clock.save(progress.step, self._save)
                 if stops:
@@ -87,7 +88,7 @@ class Loop:
         if progress.scaler.get("scale", 1) < 1:
             raise self._diverged(f"overflows float16 at any loss scale by step {progress.step}")
 
-    def _log(self, log: Callable[[dict], None], rate: float) -> str:
+    def _log(self, log: Callable[[dict], None], rate: float, waiting: float) -> str:
         stage, progress = self.batches.stage, self.progress
         row = {"stage": stage, "step": progress.step, "seconds": round(progress.seconds, 1)}
         losses = {
@@ -96,7 +97,7 @@ class Loop:
             if (values := [step[name] for step in progress.unlogged if name in step])
         }
         scaler = {name: x for name, x in progress.scaler.items() if name != "steady"}
-        log(row | {"rate": rate} | losses | scaler)
+        log(row | {"waiting": round(waiting, 3), "rate": rate} | losses | scaler)
         progress.unlogged = []
         return f"loss {losses['loss']:.3f}"
 

@@ -7,8 +7,29 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ugpl.files import write_text
+from ugpl.threads import Item
 
 NOT_CURVES = {"stage", "step", "seconds"}
+
+
+class Waits:
+    """How much of the time goes in waiting for the next batch."""
+
+    def __init__(self) -> None:
+        self.since, self.seconds = time.monotonic(), 0.0
+
+    def counted(self, batches: Iterator[Item]) -> Iterator[Item]:
+        asked = time.monotonic()
+        for batch in batches:
+            self.seconds += time.monotonic() - asked
+            yield batch
+            asked = time.monotonic()
+
+    def share(self) -> float:
+        """Since the last call."""
+        since, seconds = self.since, self.seconds
+        self.since, self.seconds = time.monotonic(), 0.0
+        return seconds / (self.since - since)
 
 
 def read_rows(path: Path) -> list[dict]:

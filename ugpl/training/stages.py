@@ -49,10 +49,12 @@ def run_stages(
         backend.release()
         if not material.val:
             say("No sequence is left for validation, so no maps are written. Use `ugpl predict`.")
-        write_predictions(backend, training.load("saliency"), material.val, run.maps)
+        sizes = config.architecture
+        predictor = backend.saliency_predictor(sizes, training.load("saliency").weights)
+        write_predictions(predictor, sizes.size, material.val, run.maps, backend.team)
         if leads and (scored := scored_masks(material.val)):
             record("maps", run.maps, scored)
-            write_preview(run.path / "preview.png", run.maps, scored, config.architecture.size)
+            write_preview(run.path / "preview.png", run.maps, scored, sizes.size)
         if material.scores_on_training:
             say("The maps are scored on sequences that were trained on. List others in val.txt.")
     # A call with an earlier --until leaves the fuller report as it is.

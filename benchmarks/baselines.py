@@ -1,0 +1,137 @@
+"""The plain ways: eager PyTorch in float32 and NCHW, one frame at a time, with all three heads."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from benchmarks.timing import Work
+from ugpl import api, checkpoint
+from ugpl.backend import NETWORKS
+from ugpl.config import Config
+from ugpl.data import flow
+from ugpl.data.images import network_input, output_map, size_of
+from ugpl.data.video import read_video
+from ugpl.training.trial import random_batch, random_weights
+
+SIDE = 2048  # of the matrices
+
+
+def capped_to_avx2(contender: Callable[[], Work]) -> Work:
+    """As MindSpore is on a CPU."""
+    os.environ.update(ONEDNN_MAX_CPU_ISA="AVX2", ATEN_CPU_CAPABILITY="avx2")
+    return contender()
+
+
+def network_alone(weights: Path, device: str) -> Work:
+    network, side = _network(weights, device)
+    picture = np.random.default_rng(0).integers(0, 256, (1, 3, side, side), np.uint8)
+    return lambda: sum(len(network(picture, picture)) for _ in range(3))
+
+
+def plain_loop(weights: Path, device: str, video: Path, out: Path) -> Work:
+    network, side = _network(weights, device)
+    out.mkdir(parents=True, exist_ok=True)
+
+    def work() -> int:
+        for index, frame, pair in flow.frame_pairs(read_video(video)):
+            pictures = frame, flow.picture(flow.estimate(*pair, side))
+            found = network(*(np.ascontiguousarray(network_input(x, side)[None]) for x in pictures))
+            Image.fromarray(output_map(found[0], size_of(frame))).save(out / f"{index:05d}.png")
+        return index + 1
+
+    return work
+
+
+def plain_step(config: Config, stage: str, device: str) -> Work:
+    """`backward`, PyTorch's default optimisers, and the loss read at each step."""
+    import torch
+
+    from torch_ref import steps
+    from torch_ref.backend import build
+    from torch_ref.scaler import Scaler
+
+    backend, method = api.open_backend("torch", device, "fp32"), config.method
+    networks = [build(name, config.architecture, method) for name in NETWORKS[stage]]
+    for network, weights in zip(
+        networks, random_weights(backend, config, stage).values(), strict=True
+    ):
+        backend.prepare(network, weights, training=True)  # type: ignore[attr-defined]
+    owner: Any = steps.LabelerSteps if stage == "labeler" else steps.SaliencySteps
+    losses = owner(*networks, method, Scaler(False, 1, device))
+    sgd = torch.optim.SGD(networks[0].parameters(), 1e-4, method.momentum, 0, method.weight_decay)
+    adam = torch.optim.Adam(networks[-1].parameters(), 1e-4)
+    arrays = random_batch(config, stage, "video")
+
+    def descend(optimizer: torch.optim.Optimizer, loss: torch.Tensor) -> None:
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        loss.item()
+
+    def work() -> int:
+        batch = {name: torch.tensor(array, device=device) for name, array in arrays.items()}
+        if stage == "labeler":
+            descend(sgd, losses.video_loss(*batch.values())[0])
+        else:
+            loss, *_, prediction = losses.generator_loss(*batch.values())
+            descend(sgd, loss)
+            descend(adam, losses.discriminator_loss(prediction.detach(), batch["mask"])[0])
+        return 1
+
+    return work
+
+
+def matrix_products(config: Config, stage: str, device: str) -> Work:
+    """A share of as many operations as one step has."""
+    import torch
+    from torch.utils.flop_counter import FlopCounterMode
+
+    step = plain_step(config, stage, device)
+    with FlopCounterMode(display=False) as counter:
+        step()
+    matrix, count = torch.randn(SIDE, SIDE, device=device), 10 if device == "cpu" else 1000
+
+    def work() -> float:
+        for _ in range(count):
+            product = matrix @ matrix
+        product[0, 0].item()  # which waits for the device
+        return count * 2 * SIDE**3 / counter.get_total_flops()
+
+    return work
+
+
+def pillow_loop(config: Config, data: Path, batches: int) -> Work:
+    """For each sample of the saliency stage: a frame, its flow picture and its mask."""
+    random, side = np.random.default_rng(0), config.architecture.size
+    names = [path.stem for path in data.glob("motion/*")]
+
+    def sample() -> list[np.ndarray]:
+        name, (left, top) = random.choice(names), random.integers(0, 30, 2)
+        files = f"videos/clip/{name}.jpg", f"motion/{name}.jpg", f"masks/clip/{name}.png"
+        box, size = (left, top, left + 800, top + 450), (side, side)
+        pictures = (Image.open(data / file).crop(box) for file in files)
+        return [np.asarray(x.resize(size, Image.Resampling.BILINEAR)) for x in pictures]
+
+    def work() -> int:
+        for _ in range(batches):
+            samples = [sample() + sample() for _ in range(config.saliency.batch)]
+            list(map(np.stack, zip(*samples, strict=True)))
+        return batches
+
+    return work
+
+
+def _network(weights: Path, device: str) -> tuple[Callable[..., np.ndarray], int]:
+    from torch_ref.backend import Backend
+    from torch_ref.layers import normalize
+    from torch_ref.saliency import Generator
+
+    saved, backend = checkpoint.load(weights, "saliency"), Backend(device, False, "fp32")
+    generator = Generator(saved.architecture)
+    backend.prepare(generator, saved.weights, training=False)
+    run = backend.on_arrays(lambda x, y: generator(normalize(x), normalize(y))[2].sigmoid())
+    return run, saved.architecture.size

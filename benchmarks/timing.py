@@ -1,0 +1,71 @@
+"""Contenders timed in turns, each in a process of its own, so that drift hits all alike."""
+
+import re
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Work = Callable[[], float]  # returns how many frames, steps or batches it did
+Contender = Callable[[], Work]  # sets the work up
+COLUMNS = ("set-up", "first", "median", "least", "most", "host GB", "speed")
+HEADER = " " * 34 + "".join(f"{name:>9}" for name in COLUMNS)
+
+_work: Work
+
+
+def compare(title: str, contenders: Mapping[str, Contender], repeats: int) -> None:
+    """The first run has any compilation, and warms up. Speed is relative to the first contender."""
+    with ExitStack() as stack:
+        processes = [stack.enter_context(_process()) for _ in contenders]
+        set_ups = [
+            process.submit(_set_up, contender).result()
+            for process, contender in zip(processes, contenders.values(), strict=True)
+        ]
+        runs = np.array([[x.submit(_run).result() for x in processes] for _ in range(repeats + 1)])
+        peaks = [process.submit(_peak).result() for process in processes]
+    print(f"\n{title}\n{HEADER}")
+    for index, name in enumerate(contenders):
+        median, least, most = np.percentile(runs[1:, index], (50, 0, 100))
+        times = "".join(f"{x:>9.3f}" for x in (runs[0, index], median, least, most))
+        speed = np.median(runs[1:, 0]) / median
+        print(
+            f"{name:<34}{set_ups[index]:>9.1f}{times}{peaks[index]:>9.2f}{speed:>9.2f}", flush=True
+        )
+
+
+def apart(function: Callable[[], Any]) -> Any:
+    """So that no framework is loaded in the process that times."""
+    with _process() as process:
+        return process.submit(function).result()
+
+
+def once(contender: Contender) -> None:
+    contender()()
+
+
+def _process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, get_context("spawn"))
+
+
+def _set_up(contender: Contender) -> float:
+    global _work
+    started = time.perf_counter()
+    _work = contender()
+    return time.perf_counter() - started
+
+
+def _run() -> float:
+    started = time.perf_counter()
+    done = _work()
+    return (time.perf_counter() - started) / done
+
+
+def _peak() -> float:
+    """Linux's own count. getrusage's would include the parent's peak."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 2**20
