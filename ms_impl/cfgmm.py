@@ -14,9 +14,8 @@ def pixels(features: Tensor) -> Tensor:
 
 def warp(keys: Tensor, values: Tensor, queries: Tensor, most: int = MOST_AFFINITIES) -> Tensor:
     """Eqs. 2-3. keys, values: [B, reference pixels, C]; queries: [B, frame pixels, C]."""
-    rows, warped = max(most // keys.shape[1], 1), []
-    for start in range(0, queries.shape[1], rows):
-        part = queries[:, start : start + rows]
+    warped = []
+    for part in ops.split(queries, max(most // keys.shape[1], 1), 1):
         affinity = ops.BatchMatMul(transpose_b=True)(part, keys)  # unscaled
         warped.append(ops.BatchMatMul()(ops.softmax(affinity, -1), values))
     return ops.cat(warped, 1)

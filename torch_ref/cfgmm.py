@@ -15,9 +15,9 @@ def pixels(features: Tensor) -> Tensor:
 
 def warp(keys: Tensor, values: Tensor, queries: Tensor, most: int = MOST_AFFINITIES) -> Tensor:
     """Eqs. 2-3. keys, values: [B, reference pixels, C]; queries: [B, frame pixels, C]."""
-    rows, warped = max(most // keys.shape[1], 1), []
-    for start in range(0, queries.shape[1], rows):
-        affinity = queries[:, start : start + rows] @ keys.transpose(1, 2)  # unscaled
+    warped = []
+    for part in queries.split(max(most // keys.shape[1], 1), 1):
+        affinity = part @ keys.transpose(1, 2)  # [B, its pixels, reference pixels], unscaled
         warped.append(affinity.softmax(-1) @ values)
     return torch.cat(warped, 1)
 

@@ -1,0 +1,38 @@
+"""S of the `guided` recipe's priors alone: masks carried by flow, with no network.
+
+python -m benchmarks.warping DATA [--every N ...] [--split train]
+"""
+
+import argparse
+from pathlib import Path
+from statistics import fmean
+
+from ugpl.config import small
+from ugpl.data.clips import Clip
+from ugpl.data.images import resize, size_of
+from ugpl.data.priors import unmasked_priors
+from ugpl.evaluation.measures import structure
+from ugpl.training.material import gather_for_labels
+
+
+def warped(clip: Clip, every: int) -> float:
+    priors = unmasked_priors(clip.thinned(every), small("guided").architecture.size)
+    return fmean(
+        structure(resize(prior, size_of(frame)), clip.masks[index].read())
+        for index, frame, prior in priors
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.warping")
+    parser.add_argument("data", type=Path, help="with a mask on every frame")
+    parser.add_argument("--every", type=int, nargs="+", default=[10])
+    parser.add_argument("--split", default="train")
+    options = parser.parse_args()
+    clips = gather_for_labels(options.data, options.split).train
+    for every in options.every:
+        print(f"--every {every}: S {fmean(warped(clip, every) for clip in clips):.4f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
