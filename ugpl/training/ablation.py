@@ -37,7 +37,9 @@ class Plan:
         self.shared: Settings = {}
         # Steps on still images need the stills, and a run that has them pre-trains itself.
         if self.base.stills and not self.base.method.still_steps:
-            pretrained = self._add("pretrain", {}, "pretrain") / "pretrain.safetensors"
+            pretrained = (
+                self._add("pretrain", {"labels": None}, "pretrain") / "pretrain.safetensors"
+            )
             if self.base.init:
                 raise UgplError("An ablation starts from --stills or from --init. Drop one.")
             self.shared = {"stills": None, "init": [pretrained]}
