@@ -14,11 +14,12 @@ def pixels(features: Tensor) -> Tensor:
 
 def warp(keys: Tensor, values: Tensor, queries: Tensor, most: int = MOST_AFFINITIES) -> Tensor:
     """Eqs. 2-3. keys, values: [B, reference pixels, C]; queries: [B, frame pixels, C]."""
-    warped = []
-    for part in ops.split(queries, max(most // keys.shape[1], 1), 1):
+    rows, warped = max(most // keys.shape[1], 1), []
+    # The compiler prints a page of warnings over a split or a join of one piece.
+    for part in ops.split(queries, rows, 1) if rows < queries.shape[1] else (queries,):
         affinity = ops.BatchMatMul(transpose_b=True)(part, keys)  # unscaled
         warped.append(ops.BatchMatMul()(ops.softmax(affinity, -1), values))
-    return ops.cat(warped, 1)
+    return ops.cat(warped, 1) if len(warped) > 1 else warped[0]
 
 
 class CFGMM(nn.Cell):

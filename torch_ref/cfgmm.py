@@ -19,7 +19,7 @@ def warp(keys: Tensor, values: Tensor, queries: Tensor, most: int = MOST_AFFINIT
     for part in queries.split(max(most // keys.shape[1], 1), 1):
         affinity = part @ keys.transpose(1, 2)  # [B, its pixels, reference pixels], unscaled
         warped.append(affinity.softmax(-1) @ values)
-    return torch.cat(warped, 1)
+    return torch.cat(warped, 1) if len(warped) > 1 else warped[0]
 
 
 class CFGMM(nn.Module):
