@@ -57,8 +57,7 @@ class View:
         self.flipped = bool(random.integers(2))
 
     def __call__(self, picture: np.ndarray) -> np.ndarray:
-        cropped = network_input(picture, self.side, self.box)
-        return cropped[:, :, ::-1] if self.flipped else cropped
+        return network_input(picture, self.side, self.box, self.flipped)
 
 
 class Batches:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
@@ -82,9 +83,12 @@ def resize(picture: np.ndarray, size: Size, box: Box = (0, 0, 1, 1)) -> np.ndarr
     return np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.BILINEAR, pixels))
 
 
-def network_input(picture: np.ndarray, side: int, box: Box = (0, 0, 1, 1)) -> np.ndarray:
-    """[C, side, side]."""
-    return np.atleast_3d(resize(picture, (side, side), box)).transpose(2, 0, 1)
+def network_input(
+    picture: np.ndarray, side: int, box: Box = (0, 0, 1, 1), flipped: bool = False
+) -> np.ndarray:
+    """[C, side, side]. OpenCV reorders bytes many times faster than NumPy."""
+    resized = resize(picture, (side, side), box)
+    return np.stack(cv2.split(cv2.flip(resized, 1) if flipped else resized))
 
 
 def output_map(probability: np.ndarray, size: Size) -> np.ndarray:
