@@ -29,7 +29,7 @@ class Cache:
 
     def get(self, kind: str, clip: Clip, index: int) -> np.ndarray:
         """`kind` is "frame", "flow", "mask", which covers pseudo labels too, or in GUIDED."""
-        return np.load(self._path(kind, clip, index))
+        return np.asarray(np.load(self._path(kind, clip, index), mmap_mode="r"))
 
     def fill_masked(self, clips: list[Clip]) -> None:
         """Store the frames that have masks, and those masks."""

@@ -106,24 +106,21 @@ def picture(flow: np.ndarray, reverse_x: bool = False) -> np.ndarray:
     """RGB. `reverse_x` turns left into right, which only a motion allows."""
     if flow.dtype == np.uint8:
         return flow
-    codes = np.ascontiguousarray(flow).view("<u2")[..., 0]
-    return cv2.cvtColor(
-        _colours(reverse_x).take(codes)[..., None].view(np.uint8), cv2.COLOR_RGBA2RGB
-    )
+    places = np.ascontiguousarray(flow).view(np.uint8).astype(np.int16)
+    return cv2.remap(_colours(reverse_x), places, None, cv2.INTER_NEAREST)  # type: ignore[call-overload]
 
 
 @cache
 def _colours(reverse_x: bool) -> np.ndarray:
-    """On the Middlebury benchmark's wheel: four bytes of colour for each two of motion."""
+    """On the Middlebury benchmark's wheel. A motion's two bytes are its column and its row."""
     # Red, yellow, green, cyan, blue, magenta and red again, at their places among 55 hues.
     places = np.cumsum([0, 15, 6, 4, 11, 13, 6])
     corners = np.array(
         [[1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 1, 1], [0, 0, 1], [1, 0, 1], [1, 0, 0]]
     )
-    motions = np.arange(2**16, dtype="<u2").view(np.int8).reshape(-1, 2)
-    across, down = (motions * (-1 if reverse_x else 1, 1)).T / 127
+    down, across = np.mgrid[:256, :256].astype(np.int8).astype(int).reshape(2, -1)
+    down, across = down / 127, (-across if reverse_x else across) / 127
     place = (np.arctan2(-down, -across) / np.pi + 1) / 2 * 54
     hue = np.stack([np.interp(place, places, channel) for channel in corners.T], -1)
     radius = np.hypot(across, down).clip(max=1)[:, None]
-    rgb = np.rint(255 * (1 - radius * (1 - hue))).astype(np.uint8)
-    return np.pad(rgb, ((0, 0), (0, 1))).view(np.uint32).ravel()
+    return np.rint(255 * (1 - radius * (1 - hue))).astype(np.uint8).reshape(256, 256, 3)
