@@ -24,10 +24,8 @@ class Optimizer(nn.Cell):
         self.state.update({f"{slot}.{name}": x for name, x in zip(self.names, zeros, strict=True)})
         return zeros
 
-    def update(
-        self, gradients: Sequence[Tensor], rate: Tensor, finite: Tensor | bool = True
-    ) -> None:
-        """Take one step, if `finite`. The gradients are in the order of `weights`."""
+    def update(self, gradients: Sequence[Tensor], rate: Tensor) -> None:
+        """Take one step. The gradients are in the order of `weights`."""
         raise NotImplementedError
 
 
@@ -43,11 +41,7 @@ class SGD(Optimizer):
         # Where this is positive, the operator overwrites the velocity, a loaded one too.
         self.restart = self.weights.clone(prefix="restart", init="zeros")
 
-    def update(
-        self, gradients: Sequence[Tensor], rate: Tensor, finite: Tensor | bool = True
-    ) -> None:
-        if not finite:
-            return
+    def update(self, gradients: Sequence[Tensor], rate: Tensor) -> None:
         for i, weight in enumerate(self.weights):
             decayed = gradients[i] + self.weight_decay * weight
             self.apply_sgd(
@@ -69,11 +63,7 @@ class Adam(Optimizer):
         self.steps = Parameter(np.zeros((), np.float32), name="steps", requires_grad=False)
         self.state["steps"] = self.steps
 
-    def update(
-        self, gradients: Sequence[Tensor], rate: Tensor, finite: Tensor | bool = True
-    ) -> None:
-        if not finite:
-            return
+    def update(self, gradients: Sequence[Tensor], rate: Tensor) -> None:
         steps = self.steps + 1
         ops.assign(self.steps, steps)
         # 1 - beta ** steps, to float32's last digits. On CPU, ops.expm1 loses two near 0, and

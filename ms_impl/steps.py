@@ -30,7 +30,8 @@ class PretrainSteps(nn.Cell):
     def still(self, still: Tensor, mask: Tensor, rate: Tensor) -> Losses:
         results, gradients = self.still_gradients(still, mask)
         gradients, finite = self.scaler.settle(gradients)
-        self.sgd.update(gradients, rate, finite)
+        if finite:
+            self.sgd.update(gradients, rate)
         return results
 
 
@@ -63,13 +64,15 @@ class LabelerSteps(nn.Cell):
     ) -> Losses:
         results, gradients = self.video_gradients(reference, reference_mask, frame, mask)
         gradients, finite = self.scaler.settle(gradients)
-        self.sgd.update(gradients, rate, finite)
+        if finite:
+            self.sgd.update(gradients, rate)
         return results
 
     def still(self, still: Tensor, mask: Tensor, rate: Tensor) -> Losses:
         results, gradients = self.still_gradients(still, mask)
         gradients, finite = self.scaler.settle(gradients)
-        self.sgd.update(gradients, rate, finite)
+        if finite:
+            self.sgd.update(gradients, rate)
         return results
 
 
@@ -91,7 +94,8 @@ class RefinerSteps(nn.Cell):
     def guided(self, frame: Tensor, prior: Tensor, mask: Tensor, rate: Tensor) -> Losses:
         results, gradients = self.guided_gradients(frame, prior, mask)
         gradients, finite = self.scaler.settle(gradients)
-        self.adam.update(gradients, rate, finite)
+        if finite:
+            self.adam.update(gradients, rate)
         return results
 
 
@@ -163,8 +167,9 @@ class SaliencySteps(nn.Cell):
         )
         critique, discriminator_gradients = self.discriminator_gradients(results[4], mask)
         both, finite = self.scaler.settle(gradients + discriminator_gradients)
-        self.sgd.update(both[: len(gradients)], rate, finite)
-        self.adam.update(both[len(gradients) :], discriminator_rate, finite)
+        if finite:
+            self.sgd.update(both[: len(gradients)], rate)
+            self.adam.update(both[len(gradients) :], discriminator_rate)
         return results[:4] + critique
 
     def still(
@@ -178,7 +183,7 @@ class SaliencySteps(nn.Cell):
     ) -> Losses:
         results, gradients = self.still_gradients(still, mask, second, second_mask)
         gradients, finite = self.scaler.settle(gradients)
-        self.sgd.update(gradients, rate, finite)
-        zeros = [ops.zeros_like(x) for x in self.adam.weights]
-        self.adam.update(zeros, discriminator_rate, finite)
+        if finite:
+            self.sgd.update(gradients, rate)
+            self.adam.update([ops.zeros_like(x) for x in self.adam.weights], discriminator_rate)
         return results

@@ -80,7 +80,8 @@ FAULTS = {fault.name: fault for fault in [
           "(ops.sqrt(square) + self.epsilon) / ops.sqrt(square_bias)", {
         "optimizers.Adam:faint": "step 1, update of blocks.0.bn"}),
     Fault("adam-idle-on-stills", "steps",
-          "self.adam.update(zeros, discriminator_rate, finite)", "pass", {
+          "self.adam.update([ops.zeros_like(x) for x in self.adam.weights], discriminator_rate)",
+          "pass", {
         "steps.SaliencySteps:released": "step 1, mean of discriminator.classifier"}),
     Fault("scale-left-in", "scaler", "1 / self.scale", "self.scale / self.scale", {
         "scaler.Scaler:growing": "step 1, output of gradient 1"}),

@@ -125,7 +125,8 @@ def test_the_kind_of_flow_follows_the_checkpoint(clips, trained, weights, tmp_pa
         save(data / "flow" / frame.parent.name / frame.name, np.dstack([disc(128, 96)] * 3))
 
     def maps(name, source, file, *more):
-        err = run(*predict(source, file, tmp_path / name, "--split", "val", *more))[1]
+        options = "--split", "val", "--backend", "torch", *more
+        err = run(*predict(source, file, tmp_path / name, *options))[1]
         return contents(tmp_path / name), err
 
     assert maps("dis", data, weights)[0] == contents(trained / "maps")

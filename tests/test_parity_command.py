@@ -33,8 +33,8 @@ def test_a_host_without_pytorch_finds_a_fault_by_the_recording(tmp_path):
     assert "cfgmm.CFGMM:paper (eager) first diverges at activation of warp()" in done.stdout
     report = json.loads((tmp_path / "report.json").read_bytes())
     assert (report["result"], report["reference"]["recording"]) == ("failed", "recording.npz")
-    assert report["levels"]["layer"]["failed"] == 1  # `warp` fails, and `pixels` passes
-    assert report["levels"]["layer"]["runs"] == 2
+    assert report["levels"]["layer"]["failed"] == 2  # `warp`'s two fail, and `pixels` passes
+    assert report["levels"]["layer"]["runs"] == 3
     assert "activation of warp()" in (tmp_path / "report.html").read_text()
 
 

@@ -53,6 +53,9 @@ class Trainer:
         self.scaler = Scaler(backend.arithmetic.scales_loss, backend.team.size, self.device)
         self.steps = steps[stage](*self.networks.values(), config.method, self.scaler)
         self.optimizers = dict(zip(self.networks, self.steps.optimizers, strict=True))
+        for optimizer in self.steps.optimizers if self.scaler.enabled else ():
+            # Its kernel then skips the step, so the host need not wait to see.
+            optimizer.inner.found_inf = self.scaler.overflowed
         self.kinds = {
             kind: runtime.compile_graph(getattr(self.steps, kind), backend.compiled)
             for owner, kind in INPUTS

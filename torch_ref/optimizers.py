@@ -26,15 +26,11 @@ class Optimizer:
             zeros = torch.zeros_like(weight)
             self.state[f"{slot}.{name}"] = self.inner.state[weight][SLOTS[slot]] = zeros
 
-    def update(
-        self, gradients: Sequence[Tensor], rate: float, finite: Tensor | bool = True
-    ) -> None:
-        """Take one step, if `finite`. The gradients are in the order of `weights`."""
+    def update(self, gradients: Sequence[Tensor], rate: float) -> None:
+        """Take one step. The gradients are in the order of `weights`."""
         for weight, gradient in zip(self.weights, gradients, strict=True):
             weight.grad = gradient.contiguous()  # a fused kernel ignores strides
         self.inner.param_groups[0]["lr"] = rate
-        if isinstance(finite, Tensor):  # the kernel skips the step, so the host need not wait
-            self.inner.found_inf = (~finite).float()
         self.inner.step()
         self.inner.zero_grad()
 
@@ -70,8 +66,6 @@ class Adam(Optimizer):
         for index, weight in enumerate(self.weights):
             self.inner.state[weight]["step"] = self.counts[index]
 
-    def update(
-        self, gradients: Sequence[Tensor], rate: float, finite: Tensor | bool = True
-    ) -> None:
+    def update(self, gradients: Sequence[Tensor], rate: float) -> None:
         self.counts[1:].copy_(self.counts[:1])
-        super().update(gradients, rate, finite)
+        super().update(gradients, rate)

@@ -18,6 +18,7 @@ class Scaler:
         self.scale = torch.tensor(FIRST_SCALE, device=device)
         self.steady = torch.zeros((), device=device)
         self.skipped = torch.zeros((), device=device)
+        self.overflowed = torch.zeros((), dtype=torch.float32, device=device)  # in the last step
         live = {"scale": self.scale, "steady": self.steady, "skipped": self.skipped}
         self.state = live if enabled else {}
 
@@ -44,6 +45,7 @@ class Scaler:
         if self.ranks > 1:
             shared = averaged(shared, self.ranks)
         finite = shared[-1] == 0
+        self.overflowed.copy_(~finite)
         self.adjust(finite)
         return shared[:-1], finite
 

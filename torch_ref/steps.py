@@ -1,4 +1,7 @@
-"""Each stage's training steps. A step takes the batch, then a learning rate for each network."""
+"""Each stage's training steps. A step takes the batch, then a learning rate for each network.
+
+Where MindSpore's graph branches on an overflow, the optimisers here read `Scaler.overflowed`.
+"""
 
 import torch
 from torch import Tensor
@@ -29,8 +32,8 @@ class PretrainSteps:
 
     def still(self, still: Tensor, mask: Tensor, rate: float) -> Losses:
         results, gradients = self.still_gradients(still, mask)
-        gradients, finite = self.scaler.settle(gradients)
-        self.sgd.update(gradients, rate, finite)
+        gradients = self.scaler.settle(gradients)[0]
+        self.sgd.update(gradients, rate)
         return results
 
 
@@ -61,14 +64,14 @@ class LabelerSteps:
         self, reference: Tensor, reference_mask: Tensor, frame: Tensor, mask: Tensor, rate: float
     ) -> Losses:
         results, gradients = self.video_gradients(reference, reference_mask, frame, mask)
-        gradients, finite = self.scaler.settle(gradients)
-        self.sgd.update(gradients, rate, finite)
+        gradients = self.scaler.settle(gradients)[0]
+        self.sgd.update(gradients, rate)
         return results
 
     def still(self, still: Tensor, mask: Tensor, rate: float) -> Losses:
         results, gradients = self.still_gradients(still, mask)
-        gradients, finite = self.scaler.settle(gradients)
-        self.sgd.update(gradients, rate, finite)
+        gradients = self.scaler.settle(gradients)[0]
+        self.sgd.update(gradients, rate)
         return results
 
 
@@ -88,8 +91,8 @@ class RefinerSteps:
 
     def guided(self, frame: Tensor, prior: Tensor, mask: Tensor, rate: float) -> Losses:
         results, gradients = self.guided_gradients(frame, prior, mask)
-        gradients, finite = self.scaler.settle(gradients)
-        self.adam.update(gradients, rate, finite)
+        gradients = self.scaler.settle(gradients)[0]
+        self.adam.update(gradients, rate)
         return results
 
 
@@ -159,9 +162,9 @@ class SaliencySteps:
             frame, flow, mask, unlabelled, unlabelled_flow, label
         )
         critique, discriminator_gradients = self.discriminator_gradients(results[4], mask)
-        both, finite = self.scaler.settle(gradients + discriminator_gradients)
-        self.sgd.update(both[: len(gradients)], rate, finite)
-        self.adam.update(both[len(gradients) :], discriminator_rate, finite)
+        both = self.scaler.settle(gradients + discriminator_gradients)[0]
+        self.sgd.update(both[: len(gradients)], rate)
+        self.adam.update(both[len(gradients) :], discriminator_rate)
         return results[:4] + critique
 
     def still(
@@ -174,8 +177,8 @@ class SaliencySteps:
         discriminator_rate: float,
     ) -> Losses:
         results, gradients = self.still_gradients(still, mask, second, second_mask)
-        gradients, finite = self.scaler.settle(gradients)
-        self.sgd.update(gradients, rate, finite)
+        gradients = self.scaler.settle(gradients)[0]
+        self.sgd.update(gradients, rate)
         zeros = [torch.zeros_like(x) for x in self.adam.weights]
-        self.adam.update(zeros, discriminator_rate, finite)
+        self.adam.update(zeros, discriminator_rate)
         return results
