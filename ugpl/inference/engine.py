@@ -69,12 +69,14 @@ class Engine:
         network = self.network
         if self.backend and not self.onnx:
             return self.backend.saliency_predictor(network.architecture, network.weights)
-        from ugpl.onnx_engine import int8, session  # an extra
+        from ugpl.onnx_engine import session  # an extra
 
         with TemporaryDirectory() as scratch:
             file = self.file or Path(scratch, "saliency.onnx")
             if self.backend:
                 export_unchecked(self.backend, network, file)
             if self.int8:
+                from ugpl.onnx_engine import int8  # float32 need not load the quantiser
+
                 return int8.calibrated(file, clips, network.architecture.size)
             return session.in_float32(file)

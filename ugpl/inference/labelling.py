@@ -75,8 +75,6 @@ def _inputs(
     for (index, source), frame in zip(sources.items(), clip.read(sources), strict=True):
         if source != current:
             current = source
-            features = predictor.encode(
-                np.ascontiguousarray(network_input(next(references), side)[None])
-            )[0]
+            features = predictor.encode(network_input(next(references), side)[None])[0]
             mask = network_input(clip.masks[source].read(), side)
         yield (index, size_of(frame)), [features, mask, network_input(frame, side)]
