@@ -1,5 +1,7 @@
 """The two-stream saliency network: NS-GAN's generator, the paper's Fig. 3."""
 
+import math
+
 from mindspore import Tensor, nn, ops
 
 from ms_impl.encoder import Trunk
@@ -54,9 +56,9 @@ class CRM(nn.Cell):
     def construct(self, rgb: Tensor, flow: Tensor) -> Tensor:
         rgb, flow = self.rgb.reduce(rgb), self.flow.reduce(flow)
         rgb_gate, flow_gate = self.rgb.channel_gate(rgb), self.flow.channel_gate(flow)
-        # Softmax is slow on any axis but the last.
-        both = (rgb_gate + flow_gate).reshape(rgb_gate.shape[:2])
-        common = ops.softmax(both, -1).reshape(rgb_gate.shape)
+        # A softmax, of values up to 2. On a CPU, softmax and exp are 3e-6 off, and pow is not.
+        raised = ops.pow(math.e, rgb_gate + flow_gate)
+        common = raised / raised.sum(1, keepdims=True)
         return ops.cat([self.rgb(rgb, rgb_gate, common), self.flow(flow, flow_gate, common)], 1)
 
 

@@ -48,7 +48,7 @@ FAULTS = {fault.name: fault for fault in [
     Fault("cfgmm-softmax-axis", "cfgmm", "softmax(affinity, -1)", "softmax(affinity, 1)", {
         "cfgmm.warp": "activation of warp()",
         LABELER: "activation of cfgmm.warp()"}),
-    Fault("crm-softmax-axis", "saliency", "softmax(both, -1)", "softmax(both, 0)", {
+    Fault("crm-softmax-axis", "saliency", "raised.sum(1,", "raised.sum(0,", {
         GENERATOR: "activation of crm.rgb.common"}),
     Fault("transposed-w", "cfgmm", "self.project(pixels(keys)), pixels(values), pixels(frame)",
           "pixels(keys), pixels(values), self.project(pixels(frame))", {
