@@ -228,6 +228,16 @@ def test_every_frame_without_a_mask_is_ranked(labelled):
     assert (labelled / "doubt.html").read_text().count("<figure>") == 4  # gaps
 
 
+def test_a_spreadsheet_reads_the_rankings_names_in_any_script(clips, labelled, tmp_path):
+    for folder in ("videos", "masks"):
+        source = next((clips / folder).glob("train-00*"))
+        shutil.copytree(source, tmp_path / "data" / folder / "猫")
+    weights = labelled / "labeler.safetensors"
+    run("label", tmp_path / "data", "--weights", weights, "--every", 3, "--out", tmp_path / "out")
+    lines = (tmp_path / "out/doubt.csv").read_text("utf-8").splitlines()
+    assert (lines[0][:5], lines[1][:3]) == ("\ufeffrank", "1,猫")
+
+
 def test_a_second_round_goes_on_from_the_first_and_keeps_it(clips, tmp_path):
     data, out = shutil.copytree(clips, tmp_path / "data"), tmp_path / "out"
     drawn = data / "masks/train-00/00002.png"

@@ -57,9 +57,9 @@ def write_comparison(out: Path, methods: Methods) -> None:
     }
     texts = {
         "scores.json": json.dumps(as_json(methods), indent=2) + "\n",
-        "scores.csv": _csv(datasets),
-        "sequences.csv": _csv(sequences),
-        "curves.csv": _csv(tables.curves(methods)),
+        "scores.csv": tables.as_csv(datasets),
+        "sequences.csv": tables.as_csv(sequences),
+        "curves.csv": tables.as_csv(tables.curves(methods)),
         "scores.md": f"{tables.as_markdown(datasets)}\n{tables.as_markdown(sequences)}",
         "scores.tex": tables.as_latex(methods),
         **{name: plot.decode() for name, plot in plots.items()},
@@ -74,9 +74,3 @@ def write_comparison(out: Path, methods: Methods) -> None:
         sequences=tables.cells(sequences),
         plots={name: embedded(plot, "svg+xml") for name, plot in plots.items()},
     )
-
-
-def _csv(table: tables.Table) -> str:
-    """Excel misreads other scripts without a byte-order mark, which ASCII does not need."""
-    text = tables.as_csv(table)
-    return text if text.isascii() else f"\ufeff{text}"

@@ -85,7 +85,9 @@ def as_csv(table: Table) -> str:
     """At full precision. A name that a spreadsheet would run as a formula gets an apostrophe."""
     buffer = io.StringIO()
     csv.writer(buffer).writerows([map(_not_a_formula, row) for row in table])
-    return buffer.getvalue()
+    text = buffer.getvalue()
+    # Excel misreads other scripts without a byte-order mark, which ASCII does not need.
+    return text if text.isascii() else f"\ufeff{text}"
 
 
 def as_markdown(table: Table) -> str:
