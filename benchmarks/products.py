@@ -3,7 +3,7 @@
 import importlib
 import math
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,14 +28,16 @@ class Place(NamedTuple):
     precision: str | None
 
 
-@dataclass(frozen=True)
-class WarmEngine(Engine):
+class WarmEngine:
     """It exports, compiles and calibrates once, and not for each run."""
 
+    def __init__(self, engine: Engine) -> None:
+        self.engine, self.network, self.team = engine, engine.network, engine.team
+        self.predictor: SaliencyPredictor | None = None
+
     def saliency_predictor(self, clips: list[Clip]) -> SaliencyPredictor:
-        if "predictor" not in vars(self):
-            vars(self)["predictor"] = super().saliency_predictor(clips)
-        return vars(self)["predictor"]
+        self.predictor = self.predictor or self.engine.saliency_predictor(clips)
+        return self.predictor
 
 
 def described(place: Place) -> tuple[str, str, str]:
@@ -50,7 +52,7 @@ def predict(place: Place, weights: Path, video: Path, out: Path) -> Work:
         from ugpl.onnx_engine import int8  # an extra
 
         int8.LARGEST_CHANGE = math.inf  # random weights fare badly, but take the same time
-    engine = WarmEngine(**vars(api.open_engine(weights, *place)))
+    engine = WarmEngine(api.open_engine(weights, *place))
 
     def work() -> int:
         shutil.rmtree(out, ignore_errors=True)

@@ -1,5 +1,6 @@
 """`ugpl ablate`, and the settings behind its rows."""
 
+import csv
 import json
 from pathlib import Path
 
@@ -36,12 +37,16 @@ def test_a_table_has_each_runs_score_beside_the_papers(table3):
     assert [line.split()[0] for line in lines] == ["row", "1", "2", "3", "4"]
     measured = json.loads((out / "labels-4/scores.json").read_text())["labels"]["s"]
     assert lines[4].split()[2::3] == [f"{measured:.3f}", "0.958"]
+    written = list(csv.DictReader((out / "table-3.csv").read_text().splitlines()))
+    assert (float(written[3]["S"]), written[3]["paper's MAE"]) == (measured, "0.007")
 
 
 def test_the_last_case_is_the_plain_run_and_shares_table_3s_work(table3, clips, trained):
     out = table3[0]
     _, log = run(*ablate(4, clips, out, "--every", 3, "--rows", "(6)", 5))
     assert "labeler: finished already" in log
+    assert "skipped" not in log
+    assert len((out / "table-4_5_6.csv").read_text().splitlines()) == 3
     ours = results(out / "pretrain") | results(out / "labels-4") | results(out / "maps-6")
     assert ours == results(trained)
     weighted, plain = (rows(out / f"maps-{n}")[0]["unlabelled"] for n in (6, 5))
@@ -71,7 +76,7 @@ def test_a_labeler_without_matching_is_exported(table3, tmp_path, suffix):
 
 def test_a_row_without_pseudo_labels_trains_no_labeler(clips, tmp_path):
     assert run(*ablate(5, clips, tmp_path, "--rows", "of"))[0].splitlines()[1].startswith("OF")
-    assert {x.name for x in tmp_path.iterdir()} == {"pretrain", "maps-OF"}
+    assert {x.name for x in tmp_path.iterdir()} == {"pretrain", "maps-OF", "table-5_OF.csv"}
     assert {row["stage"] for row in rows(tmp_path / "maps-OF")} == {"saliency"}
     settings = yaml.safe_load((tmp_path / "maps-OF/config.yaml").read_text())
     assert (settings["every"], settings["method"]["rgb_weight"]) == (5, 0)

@@ -24,7 +24,14 @@ from ugpl.evaluation.scores import Scores
 from ugpl.evaluation.survey import Survey, require_sheet_path
 from ugpl.files import replacing, require_absent
 from ugpl.inference.doubt import write_doubts
-from ugpl.inference.engine import Engine, has_onnx, require_fit_for_onnx, require_onnx
+from ugpl.inference.engine import (
+    Engine,
+    FrameworkEngine,
+    OnnxEngine,
+    has_onnx,
+    require_fit_for_onnx,
+    require_onnx,
+)
 from ugpl.inference.export import export_checked
 from ugpl.inference.labelling import write_labels
 from ugpl.inference.maps import require_free, write_maps
@@ -98,10 +105,12 @@ def open_engine(
         network = read_checkpoint(weights, backend.shapes).require(networks, weights)
         plain = (backend.name, backend.device, backend.arithmetic.precision, backend.team.size)
         suits_onnx = plain == ("torch", "cpu", "fp32", 1) and network.network == "saliency"
-        return Engine(network, backend, onnx=not name and suits_onnx and has_onnx())
+        if suits_onnx and not name and has_onnx():
+            return OnnxEngine(network, backend)
+        return FrameworkEngine(network, backend)
     require_fit_for_onnx(name, device, precision)
     if exported:
-        return Engine.of_file(weights, int8=precision == "int8")
+        return OnnxEngine.of_file(weights, int8=precision == "int8")
     if not find_spec("torch"):
         raise UgplError(
             f"Only PyTorch can turn {weights} into ONNX. Run `ugpl export` on a host that has it, "
@@ -109,7 +118,7 @@ def open_engine(
         )
     backend = open_backend("torch", "cpu")
     network = read_checkpoint(weights, backend.shapes).require(("saliency",), weights)
-    return Engine(network, backend, onnx=True, int8=precision == "int8")
+    return OnnxEngine(network, backend, int8=precision == "int8")
 
 
 def train(
@@ -128,12 +137,14 @@ def train(
             say(f"No --data was given: training {config.model} on generated clips.")
             generated.generate(Path(scratch))
             config = replace(config, data=[scratch], stills=config.stills or f"{scratch}/stills")
-        elif not config.stills:
-            say("Without --stills, pre-training and all steps on still images are skipped.")
         if config.model == "full" and backend.device.lower() == "cpu":
             say("The full model's schedule takes days on a CPU. --model small is made for one.")
         material = gather(config)
         starts = _starting_weights(config, backend)
+        if not config.stills and "pretrain" not in starts:
+            say("Without --stills, pre-training is skipped.")
+        if not config.stills and config.method.still_steps:
+            say("Without --stills, this recipe's steps on still images are skipped.")
         with run.claim(material.digest(config), backend.team):
             if backend.team.leads and not run.config.data and not (out / "data").exists():
                 with replacing(out / "data") as copy:

@@ -21,7 +21,7 @@ from ugpl.data.masks import Mask
 from ugpl.errors import UgplError
 from ugpl.evaluation.protocol import score_pair
 from ugpl.evaluation.scores import Score
-from ugpl.inference.engine import Engine
+from ugpl.inference.engine import Engine, FrameworkEngine
 from ugpl.inference.labelling import labelling
 from ugpl.inference.prediction import network_inputs, predictions
 
@@ -37,7 +37,7 @@ def load(
         raise UgplError("int8 is calibrated on footage. Use `ugpl predict --precision int8`.")
     path, networks = Path(weights).expanduser(), ("saliency", "labeler")
     engine = api.open_engine(path, backend, device, precision, api.open_backend, networks)
-    if engine.backend and engine.network.network == "labeler":
+    if isinstance(engine, FrameworkEngine) and engine.network.network == "labeler":
         return Labeler(engine.backend, engine.network)
     return Saliency(engine)
 

@@ -1,16 +1,18 @@
 """Work done ahead on threads. Processes would not do: MindSpore hangs in a forked worker."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, count, islice, takewhile
 from typing import TypeVar
 
+import cv2
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-WORKERS = min(os.cpu_count() or 1, 8)
+CORES = cv2.getNumberOfCPUs()  # which heeds a container's limits
+WORKERS = min(CORES, 8)
 
 
 def prefetch(

@@ -14,6 +14,7 @@ from ugpl.data.layouts import dataset_name
 from ugpl.errors import UgplError
 from ugpl.evaluation import comparison, tables
 from ugpl.evaluation.report import TITLES
+from ugpl.files import write_text
 from ugpl.inference.views import Views
 from ugpl.settings import make_config, read_options
 from ugpl.training.ablation import Plan
@@ -46,6 +47,9 @@ def ablate(options: Namespace) -> None:
     table = plan.run(lambda config, out, until: api.train(config, out, backend, until))
     for line in tables.as_text(table).splitlines():
         show(line)
+    if backend.team.leads:
+        write_text(plan.file, tables.as_csv(table))
+        say(f"The table is in {plan.file}")
 
 
 def label(options: Namespace) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Protocol
 
 from ugpl.backend import Backend, SaliencyPredictor, in_words
 from ugpl.checkpoint import Checkpoint
@@ -40,43 +41,62 @@ def require_fit_for_onnx(name: str | None, device: str | None, precision: str | 
     require_onnx()
 
 
-@dataclass(frozen=True)
-class Engine:
-    network: Checkpoint  # without weights, if they are in an exported file
-    backend: Backend | None  # runs the network, or else exports it
-    onnx: bool = False
-    int8: bool = False
-    file: Path | None = None
-
-    @staticmethod
-    def of_file(path: Path, int8: bool) -> "Engine":
-        from ugpl.onnx_engine import files  # an extra
-
-        network = files.description(path).require(("saliency",), path)
-        return Engine(network, None, onnx=True, int8=int8, file=path)
+class Engine(Protocol):
+    @property
+    def network(self) -> Checkpoint: ...
 
     @property
-    def team(self) -> Team:
-        return self.backend.team if self.backend else ALONE
-
-    def __str__(self) -> str:
-        if self.backend and not self.onnx:
-            return in_words(self.backend)
-        return f"onnx on cpu, in {'int8' if self.int8 else 'fp32'}"
+    def team(self) -> Team: ...
 
     def saliency_predictor(self, clips: list[Clip]) -> SaliencyPredictor:
         """int8 is calibrated on the clips."""
-        network = self.network
-        if self.backend and not self.onnx:
-            return self.backend.saliency_predictor(network.architecture, network.weights)
+
+
+@dataclass(frozen=True)
+class FrameworkEngine:
+    network: Checkpoint
+    backend: Backend
+
+    @property
+    def team(self) -> Team:
+        return self.backend.team
+
+    def __str__(self) -> str:
+        return in_words(self.backend)
+
+    def saliency_predictor(self, clips: list[Clip]) -> SaliencyPredictor:
+        return self.backend.saliency_predictor(self.network.architecture, self.network.weights)
+
+
+@dataclass(frozen=True)
+class OnnxEngine:
+    network: Checkpoint  # without weights, if they are in an exported file
+    source: Path | Backend  # that file, or what will export one
+    int8: bool = False
+    team = ALONE
+
+    @staticmethod
+    def of_file(path: Path, int8: bool) -> "OnnxEngine":
+        from ugpl.onnx_engine import files  # an extra
+
+        return OnnxEngine(files.description(path).require(("saliency",), path), path, int8)
+
+    def __str__(self) -> str:
+        return f"onnx on cpu, in {'int8' if self.int8 else 'fp32'}"
+
+    def saliency_predictor(self, clips: list[Clip]) -> SaliencyPredictor:
+        if isinstance(self.source, Path):
+            return self._session(self.source, clips)
+        with TemporaryDirectory() as scratch:
+            file = Path(scratch, "saliency.onnx")
+            export_unchecked(self.source, self.network, file)
+            return self._session(file, clips)
+
+    def _session(self, file: Path, clips: list[Clip]) -> SaliencyPredictor:
         from ugpl.onnx_engine import session  # an extra
 
-        with TemporaryDirectory() as scratch:
-            file = self.file or Path(scratch, "saliency.onnx")
-            if self.backend:
-                export_unchecked(self.backend, network, file)
-            if self.int8:
-                from ugpl.onnx_engine import int8  # float32 need not load the quantiser
-
-                return int8.calibrated(file, clips, network.architecture.size)
+        if not self.int8:
             return session.in_float32(file)
+        from ugpl.onnx_engine import int8  # float32 need not load the quantiser
+
+        return int8.calibrated(file, clips, self.network.architecture.size)

@@ -3,23 +3,22 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import cv2
 import numpy as np
 import onnxruntime
 
 from ugpl.backend import Batch
 from ugpl.inference.maps import BATCH
 from ugpl.onnx_engine import files, winograd
+from ugpl.threads import CORES
 
 
 class Session:
     """A batch's images run side by side, so that no core waits for another at each layer."""
 
     def __init__(self, model: bytes) -> None:
-        cores = cv2.getNumberOfCPUs()  # which heeds a container's limits
-        self.lanes = min(cores, BATCH)
+        self.lanes = min(CORES, BATCH)
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = cores - self.lanes + 1  # each lane counts as the one
+        options.intra_op_num_threads = CORES - self.lanes + 1  # each lane counts as the one
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # flow needs them
         self.inner = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 

@@ -14,7 +14,7 @@ from ugpl.settings import make_config
 from ugpl.training.run_folder import RunFolder
 
 EVERY = 10  # the paper's, in Tables 3 and 4
-HEADER = ("row", "dataset", "S", "max F", "MAE", "paper's S", "max F", "MAE")
+HEADER = ("row", "dataset", "S", "max F", "MAE", "paper's S", "paper's max F", "paper's MAE")
 
 
 class Run(NamedTuple):
@@ -44,6 +44,9 @@ class Plan:
                 raise UgplError("An ablation starts from --stills or from --init. Drop one.")
             self.shared = {"stills": None, "init": [pretrained]}
         self.rows = {name: (row, self._add_row(name, row)) for name, row in self._chosen(names)}
+        # Some rows have a file of their own, so that they never replace a whole table.
+        part = list(self.rows) if len(self.rows) < len(TABLES[table]) else []
+        self.file = out / f"{'_'.join([f'table-{table}', *part])}.csv"
 
     def run(self, train: Callable[[Config, Path, str], dict[str, Scores]]) -> Table:
         scores = {}

@@ -25,7 +25,8 @@ def run_stages(
     `starts` has the weights that were given for any network, and ImageNet's as "resnet".
     """
     config = run.config
-    stages: tuple[str, ...] = STAGES[: STAGES.index(until) + 1]
+    end = STAGES.index(until) + 1
+    stages: tuple[str, ...] = STAGES[:end]
     training = Training(backend, run, material, starts)
     scores: dict[str, Scores] = {}
 
@@ -62,8 +63,7 @@ def run_stages(
         "labels": run.has_maps(run.labels, material.train),
         "saliency": run.checkpoint("saliency").exists(),
     }
-    later = STAGES[STAGES.index(until) + 1 :]
-    if leads and not any(done.get(stage) for stage in later):
+    if leads and not any(done.get(stage) for stage in STAGES[end:]):
         backend.release()
         report_run(backend, run, material, scores)
     return scores
