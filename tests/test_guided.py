@@ -100,6 +100,43 @@ def test_an_object_that_leaves_and_returns():
             assert (prior > 128).mean() < 0.01
 
 
+@settings(max_examples=15)
+@given(st.sets(st.integers(0, 29), min_size=1, max_size=3))
+def test_far_from_its_mask_a_label_is_carried_in_its_place(masked):
+    ground, mask = noise(32, 24), np.full((24, 32), 255, np.uint8)
+    clip = clip_of([(ground, mask)] * 30, masked)
+
+    def halved(frame, prior):
+        return np.full_like(mask, prior.max() // 2)
+
+    def carried(distance):
+        return 255 >> sum(renewal < distance for renewal in (10, 15, 20))
+
+    for index, _, prior in priors.unmasked_priors(clip, 16, halved):
+        earlier = [index - i for i in masked if i < index]
+        later = [i - index for i in masked if i > index]
+        sides = [min(side) for side in (earlier, later) if side]
+        expected = np.average([carried(x) for x in sides], weights=[x**-2 for x in sides])
+        assert prior == pytest.approx(expected, abs=1)
+
+
+def test_a_guess_after_a_cut_is_not_carried():
+    clip = clip_of(SHOT[:2] + scene(1, 1) * 12, (0,))
+    guessed = priors.unmasked_priors(clip, 64, lambda frame, _: np.full_like(frame[..., 0], 255))
+    assert not np.any([prior for index, _, prior in guessed if index > 1])
+
+
+def test_the_frameworks_agree_on_a_long_way_from_one_mask(labelled):
+    shots = scene(0, 13)
+    frames, masks = [frame for frame, _ in shots], {0: shots[0][1]}
+    ours, theirs = (
+        np.array(list(ugpl.load(labelled / "labeler.safetensors", name).label(frames, masks)), int)
+        for name in ("torch", "mindspore")
+    )
+    assert (ours[-1] > 128).any()
+    assert np.abs(ours - theirs).mean() < 0.1
+
+
 def test_a_label_is_the_sharpened_mean_of_both_ways_round():
     class Lopsided:
         def refine(self, frame, prior):

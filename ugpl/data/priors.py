@@ -1,7 +1,7 @@
 """Each frame's prior: the masks before and after it, carried to it by flow and blended."""
 
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from tempfile import SpooledTemporaryFile
 from typing import Any
@@ -11,28 +11,35 @@ import numpy as np
 from ugpl.data import warping
 from ugpl.data.clips import Clip
 from ugpl.data.flow import grey_of
+from ugpl.data.focus import FAINTEST
 from ugpl.data.images import size_of
 from ugpl.threads import prefetch
 
 HELD_BYTES = 2**28  # of the frames that wait for the next mask. Past this they wait on disk.
+# Flow alone loses an object. This many frames from its mask, and then at this interval, a label
+# takes the place of what is carried.
+RENEWED_FROM, RENEWED_EVERY = 10, 5
 
+Refine = Callable[[np.ndarray, np.ndarray], np.ndarray]  # a frame and its prior, to its label
 Prior = tuple[int, np.ndarray, np.ndarray]  # a frame's position, the frame and its prior
 
 
-def unmasked_priors(clip: Clip, side: int) -> Iterator[Prior]:
-    """For each frame without a mask, in no set order."""
+def unmasked_priors(clip: Clip, side: int, refine: Refine | None = None) -> Iterator[Prior]:
+    """For each frame without a mask, in no set order. Without `refine`, from flow alone."""
     bare = {index for index in range(clip.length) if index not in clip.masks}
-    return _sweep(clip, side, range(clip.length if bare else 0), bare)
+    return _sweep(clip, side, range(clip.length if bare else 0), bare, refine)
 
 
 def masked_priors(clip: Clip, side: int) -> Iterator[Prior]:
     """For each frame with a mask, from the neighbouring masks alone. A lone mask is its own."""
-    return _sweep(clip, side, range(min(clip.masks), max(clip.masks) + 1), set(clip.masks))
+    return _sweep(clip, side, range(min(clip.masks), max(clip.masks) + 1), set(clip.masks), None)
 
 
-def _sweep(clip: Clip, side: int, span: range, wanted: set[int]) -> Iterator[Prior]:
+def _sweep(
+    clip: Clip, side: int, span: range, wanted: set[int], refine: Refine | None
+) -> Iterator[Prior]:
     """Carry each mask forward. On reaching one, carry it back through the frames that wait."""
-    last, size = max(clip.masks), None
+    last, source, size = max(clip.masks), 0, None
     ahead: np.ndarray | None = None
     with SpooledTemporaryFile(HELD_BYTES) as spool:
         waiting: list[int] = []
@@ -40,11 +47,13 @@ def _sweep(clip: Clip, side: int, span: range, wanted: set[int]) -> Iterator[Pri
             size = size or warping.flow_size(size_of(frame), side)
             arrived = ahead
             if index in clip.masks:
+                source = index
                 ahead = behind = warping.start(clip.masks[index].read(), size)
                 for earlier, picture, before, step in _taken_back(spool, waiting):
                     behind = warping.carry(behind, step)
                     if earlier in wanted:
                         yield earlier, picture, warping.blend(before, behind)
+                        behind = _renewed(behind, picture, source - earlier, refine)
             if index < last:
                 waiting.append(spool.tell())
                 held = (frame, arrived) if index in wanted else (None, None)
@@ -52,7 +61,18 @@ def _sweep(clip: Clip, side: int, span: range, wanted: set[int]) -> Iterator[Pri
             elif index in wanted:
                 yield index, frame, warping.blend(ahead if arrived is None else arrived)
             if ahead is not None and steps:
-                ahead = warping.carry(ahead, steps[0])
+                ahead = warping.carry(_renewed(ahead, frame, index - source, refine), steps[0])
+
+
+def _renewed(
+    carried: np.ndarray, frame: np.ndarray, distance: int, refine: Refine | None
+) -> np.ndarray:
+    if not refine or distance < RENEWED_FROM or distance % RENEWED_EVERY:
+        return carried
+    prior = warping.blend(carried)
+    if prior.max() <= FAINTEST:  # a label would be a guess, which must not spread
+        return carried
+    return warping.with_mask(carried, refine(frame, prior))
 
 
 def _with_steps(frames: Iterable[np.ndarray], side: int) -> Iterator[tuple[np.ndarray, tuple]]:

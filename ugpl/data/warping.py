@@ -36,6 +36,11 @@ def start(mask: np.ndarray, size: Size) -> np.ndarray:
     return np.dstack([share, np.zeros_like(share)])
 
 
+def with_mask(carried: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Another mask, at the same costs."""
+    return np.dstack([start(mask, size_of(carried))[..., 0], carried[..., 1]])
+
+
 def carry(carried: np.ndarray, step: np.ndarray) -> np.ndarray:
     moved = sample(carried, step[..., :2])
     moved[..., 1] += step[..., 2]

@@ -1,7 +1,6 @@
 """Pseudo labels: one for each frame without a mask."""
 
 from collections.abc import Callable, Iterator
-from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ from ugpl.backend import Backend, LabelPredictor, RefinePredictor
 from ugpl.checkpoint import Checkpoint
 from ugpl.data import focus
 from ugpl.data.clips import Clip, nearest
-from ugpl.data.images import Size, network_input, output_map, size_of
+from ugpl.data.images import Box, Size, network_input, output_map, size_of
 from ugpl.data.priors import unmasked_priors
 from ugpl.inference.maps import in_batches, write_maps
 
@@ -36,20 +35,28 @@ def labelling(
 def refined(predictor: RefinePredictor, clip: Clip, side: int) -> Iterator[tuple[int, np.ndarray]]:
     """From the masks on both sides of each frame. Given masks stay as they are."""
 
-    def inputs(index: int, frame: np.ndarray, prior: np.ndarray) -> tuple[tuple, list[np.ndarray]]:
+    def inputs(frame: np.ndarray, prior: np.ndarray) -> tuple[tuple[Box, Size], list[np.ndarray]]:
         box = focus.box_around(prior, size_of(frame))
         pictures = [network_input(x, focus.view_side(side), box) for x in (frame, prior)]
-        return (index, box, size_of(frame)), pictures
+        return (box, size_of(frame)), pictures
 
     def both_ways(*pictures: np.ndarray) -> np.ndarray:
         mirrored = predictor.refine(*(np.ascontiguousarray(x[..., ::-1]) for x in pictures))
         return sharpened((predictor.refine(*pictures) + mirrored[..., ::-1]) / 2)
 
+    def label_now(frame: np.ndarray, prior: np.ndarray) -> np.ndarray:
+        place, probability = next(in_batches(both_ways, [inputs(frame, prior)], size=1))
+        return focus.pasted(probability, *place)
+
+    def prepared() -> Iterator[tuple[tuple[int, tuple[Box, Size]], list[np.ndarray]]]:
+        for index, frame, prior in unmasked_priors(clip, side, label_now):
+            place, pictures = inputs(frame, prior)
+            yield (index, place), pictures
+
     for index, mask in clip.masks.items():
         yield index, mask.read()
-    prepared = starmap(inputs, unmasked_priors(clip, side))
-    for (index, box, size), probability in in_batches(both_ways, prepared):
-        yield index, focus.pasted(probability, box, size)
+    for (index, place), probability in in_batches(both_ways, prepared()):
+        yield index, focus.pasted(probability, *place)
 
 
 def sharpened(probability: np.ndarray) -> np.ndarray:

@@ -21,12 +21,14 @@ BATCH = 4
 
 
 def in_batches(
-    network: Callable[..., np.ndarray], items: Iterable[tuple[Note, list[np.ndarray]]]
+    network: Callable[..., np.ndarray],
+    items: Iterable[tuple[Note, list[np.ndarray]]],
+    size: int = BATCH,
 ) -> Iterator[tuple[Note, np.ndarray]]:
     """Run a network on each item's inputs. A short batch is padded, to keep one compiled shape."""
     stream = iter(items)
-    while batch := list(islice(stream, BATCH)):
-        padded = [inputs for _, inputs in batch] + [batch[-1][1]] * (BATCH - len(batch))
+    while batch := list(islice(stream, size)):
+        padded = [inputs for _, inputs in batch] + [batch[-1][1]] * (size - len(batch))
         outputs = network(*(np.ascontiguousarray(np.stack(x)) for x in zip(*padded, strict=True)))
         if not np.isfinite(outputs).all():
             raise UgplError(
