@@ -33,6 +33,7 @@ class WarmEngine:
 
     def __init__(self, engine: Engine) -> None:
         self.engine, self.network, self.team = engine, engine.network, engine.team
+        self.file, self.int8 = engine.file, engine.int8
         self.predictor: SaliencyPredictor | None = None
 
     def saliency_predictor(self, clips: list[Clip]) -> SaliencyPredictor:

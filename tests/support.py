@@ -60,6 +60,11 @@ def contents(folder):
     return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
+def visible(folder):
+    """Without the lock and the record that a folder of outputs has."""
+    return {name: x for name, x in contents(folder).items() if not name.startswith(".")}
+
+
 def save(path, picture, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     image = picture if isinstance(picture, Image.Image) else Image.fromarray(picture)
@@ -75,6 +80,25 @@ def load(path, mode=None):
 def disc(width=64, height=48, x=24, y=20, radius=12):
     down, across = np.mgrid[:height, :width]
     return np.where(np.hypot(down - y, across - x) < radius, 255, 0).astype(np.uint8)
+
+
+def box(x):
+    """400 white pixels of 96x64, which move one to the right in each frame."""
+    mask = np.zeros((64, 96), np.uint8)
+    mask[20:40, max(x + 5, 0) : max(x + 25, 0)] = 255
+    return mask
+
+
+def painted(mask, inside=(240, 200, 30), outside=(110, 110, 110)):
+    return np.where(mask[..., None] > 0, inside, outside).astype(np.uint8)
+
+
+def boxes(root, masks, clip="cat", length=31):
+    """A dataset's video of `box`, and these pictures under these names as its masks."""
+    save_video(root / f"videos/{clip}.mp4", [painted(box(i)) for i in range(length)], "libx264")
+    for name, picture in masks.items():
+        save(root / f"masks/{clip}/{name}{'' if '.' in name else '.png'}", picture)
+    return root
 
 
 def noise(width=64, height=48, seed=0):

@@ -10,6 +10,7 @@ from tests.support import disc, save
 from ugpl.config import full, tiny
 from ugpl.data.batches import Batches
 from ugpl.data.clips import Clip
+from ugpl.data.masks import Mask
 from ugpl.training.initial import initial_weights
 from ugpl.training.schedule import rate_factor, total_steps
 
@@ -61,7 +62,7 @@ def test_a_labeler_epoch_labels_each_mask_from_a_near_one(lengths, size, epoch):
 @pytest.fixture(scope="module")
 def stills(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stills")
-    return [(save(folder / "image.png", disc()), save(folder / "mask.png", disc()))]
+    return [(save(folder / "image.png", disc()), Mask((save(folder / "mask.png", disc()),)))]
 
 
 @given(length=st.integers(2, 40), recipe=st.sampled_from(["paper", "released"]))

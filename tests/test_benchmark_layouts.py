@@ -16,9 +16,13 @@ from tests.support import (
     make_clip,
     noise,
     read_through,
+    refused,
     run,
     save,
+    visible,
 )
+from ugpl.data.findings import strictly
+from ugpl.data.stills import find_stills
 
 LEFT, RIGHT = disc(x=14) > 0, disc(x=48) > 0
 
@@ -117,6 +121,58 @@ def test_visal_and_mcl(tmp_path, folder, prefix):
     assert list(read_through(tmp_path)[0].masks) == [0, 2, 3]
 
 
+@pytest.mark.parametrize("frames", ["ViSal", "data", "."])
+def test_visal_as_its_authors_publish_it(tmp_path, frames):
+    root = tmp_path / "ViSal"
+    for folder, prefix in (("cow", "cow4"), ("horse2", "horse3")):
+        for number in range(1, 8):
+            save(root / frames / folder / f"{prefix}_frame{number:04d}.bmp", noise())
+        for number in (1, 6):
+            save(root / f"GroundTruth/{prefix}_frame{number:04d}.bmp", disc())
+    out, _ = run("check", root, "--out", tmp_path / "sheet.html")
+    assert "Layout: ViSal" in out
+    assert {x.name: list(x.masks) for x in read_through(root)} == {"cow": [0, 5], "horse2": [0, 5]}
+    save(root / "GroundTruth/cat_frame0001.bmp", disc())
+    assert "cat_frame0001.bmp lies outside" in refused("check", root, "--out", tmp_path / "b.html")
+
+
+def test_ecssd_is_trained_on_predicted_and_scored(clips, trained, tmp_path):
+    root, stems = tmp_path / "ECSSD", ("0001", "0002", "0003")
+    make_clip(root, ".", stems, stems, ("images", "ground_truth_mask"))
+    assert "Masks: 3" in run("check", root, "--out", tmp_path / "sheet.html")[0]
+    run(
+        "train",
+        "--data",
+        clips,
+        "--stills",
+        root,
+        "--until",
+        "pretrain",
+        "--out",
+        tmp_path / "run",
+        *QUICK,
+    )
+    run("predict", root, "--weights", trained / "saliency.safetensors", "--out", tmp_path / "maps")
+    assert sorted(visible(tmp_path / "maps")) == [f"images/{stem}.png" for stem in stems]
+    assert (
+        json.loads(run("evaluate", tmp_path / "maps", "--truth", root, "--json")[0])["frames"] == 3
+    )
+
+
+def test_the_benchmarks_oddities_need_no_statement(tmp_path):
+    """Saliency comes and goes in DAVSOD, and DUTS has a mask that was painted on its photograph."""
+    for number in range(9):
+        save(tmp_path / f"DAVSOD/select_0001/Imgs/{number}.png", noise())
+        save(tmp_path / f"DAVSOD/select_0001/GT/{number}.png", disc() * (number % 3 == 0))
+    assert (
+        "Masks: 9 (6 empty)" in run("check", tmp_path / "DAVSOD", "--out", tmp_path / "a.html")[0]
+    )
+    save(tmp_path / "DUTS/images/n01234567_89.jpg", noise())
+    save(tmp_path / "DUTS/masks/n01234567_89.png", np.maximum(noise()[..., 0] // 2, disc()))
+    with strictly() as findings:
+        np.testing.assert_array_equal(find_stills(tmp_path / "DUTS", findings)[0][1].read(), disc())
+
+
 def test_davsod(tmp_path):
     for number, part in enumerate(("Training Set", "Validation Set", "Easy-35")):
         davsod(tmp_path / part, f"select_000{number}", "GT_object_level")
@@ -168,6 +224,23 @@ def test_real_samples(reference, sample, layout, frames, masks):
     (clip,) = read_through(root)
     assert (dataset(root).layout, clip.length, list(clip.masks)) == (layout, frames, masks)
     assert sample != "fbms" or masks_of(clip)[0] == 34_777
+
+
+@pytest.mark.parametrize(
+    ("folder", "sequences", "frames", "masks"),
+    [
+        ("visal", 17, 963, 193),
+        ("segtrackv2", 13, 1024, 1024),
+        ("duts", 1, 499, 499),
+        ("duts-3000", 1, 3000, 3000),
+        ("samples/visal", 2, 6, 4),
+    ],
+)
+def test_real_sets_need_no_option(reference, tmp_path, folder, sequences, frames, masks):
+    out, _ = run("check", reference / "data" / folder, "--out", tmp_path / "sheet.html")
+    assert f"Sequences: {sequences} " in out
+    assert f"Frames: {frames}\nMasks: {masks} " in out
+    assert "Note" not in out
 
 
 def test_real_davis(reference, tmp_path):

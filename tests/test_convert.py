@@ -2,12 +2,15 @@ import csv
 import itertools
 import json
 import shutil
+from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
 import mindspore
 import numpy as np
 import pytest
+import safetensors.numpy
+import safetensors.torch
 import torch
 
 from ms_impl import backend as ms_backend
@@ -132,10 +135,63 @@ def test_predict_takes_the_authors_file(clips, trained, tmp_path, authors_state,
 def test_prefixes_and_nesting_do_not_matter(trained, tmp_path, authors_state):
     plain = {key.removeprefix("module."): value for key, value in authors_state.items()}
     expected = checkpoint.load(trained / "saliency.safetensors", "saliency").weights
-    for number, state in enumerate([plain, {"state_dict": authors_state, "epoch": 3}]):
+    optimizer = torch.optim.Adam([torch.zeros(1)]).state_dict()
+    optimizer["state"] = {0: {"step": torch.ones(())}}
+    beside = {
+        "epoch": 3,
+        "optimizer": optimizer,
+        "args": Namespace(out=Path("a")),
+        "s": np.float64(1),
+    }
+    nested = [
+        {key: authors_state, **beside} for key in ("state_dict", "model_state_dict", "model", "net")
+    ]
+    nested += [{"model": "tiny", "model_state_dict": plain}, {"model": {"state_dict": plain}}]
+    nested += [{"ema": {"a": torch.zeros(1)}, "model": plain}]
+    for number, state in enumerate([plain, *nested]):
         torch.save(state, tmp_path / "a.PTH", _use_new_zipfile_serialization=bool(number))
-        found = api.convert(tmp_path / "a.PTH", tmp_path / f"{number}.safetensors")
+        run("convert", tmp_path / "a.PTH", tmp_path / f"{number}.safetensors")
+        found = checkpoint.load(tmp_path / f"{number}.safetensors", "saliency")
         assert_same(found, replace(found, weights=expected))
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_bfloat16_is_widened(tmp_path, suffix):
+    narrow = {k: torch.tensor(x).bfloat16() for k, x in made_up("discriminator").weights.items()}
+    source = tmp_path / f"a{suffix}"
+    if suffix == ".ckpt":
+        run_on = api.open_backend("mindspore", "cpu")
+        names = key_table(
+            "discriminator", {k: tuple(x.shape) for k, x in narrow.items()}, run_on.name
+        )
+        entries = [
+            {
+                "name": key,
+                "data": mindspore.Tensor(narrow[name].float().numpy()).to(mindspore.bfloat16),
+            }
+            for key, (name, _) in names.items()
+        ]
+        mindspore.save_checkpoint(entries, str(source))
+    else:
+        (torch.save if suffix == ".pth" else safetensors.torch.save_file)(narrow, source)
+    run("convert", source, tmp_path / "b.safetensors")
+    found = checkpoint.load(tmp_path / "b.safetensors", "discriminator").weights
+    np.testing.assert_equal(found, {name: x.float().numpy() for name, x in narrow.items()})
+
+
+def test_a_whole_file_that_ugpl_cannot_use_is_not_called_damaged(tmp_path):
+    file, command = (
+        tmp_path / "a.safetensors",
+        ("convert", tmp_path / "a.safetensors", tmp_path / "b.pth"),
+    )
+    safetensors.torch.save_file({"a": torch.zeros(2, dtype=torch.float8_e4m3fn)}, file)
+    assert "holds F8_E4M3 tensors" in refused(*command)
+    network = made_up("saliency")
+    for section in (None, "method", "architecture"):
+        described = network.description()
+        (described[section] if section else described)["depth_input"] = True
+        safetensors.numpy.save_file(network.weights, file, {"ugpl": json.dumps(described)})
+        assert "the setting depth_input, which this version of ugpl lacks" in refused(*command)
 
 
 class Trap:
@@ -163,6 +219,7 @@ def test_bad_files_are_named_and_nothing_is_written(tmp_path, authors_state):
     assert "misshapen fusion.spa_att3.bias" in message(authors_state | {key: torch.zeros(2)})
     assert "unknown extra" in message(authors_state | {"extra": torch.zeros(2)})
     assert "no network that ugpl knows" in message({"stranger": torch.zeros(2)})
+    assert "several state dicts: G, D" in message({"G": authors_state, "D": authors_state})
     assert "Python objects" in message({"weights": Trap(tmp_path / "sprung")})
     assert not (tmp_path / "sprung").exists()
     whole = (tmp_path / "theirs.pth").read_bytes()

@@ -45,7 +45,8 @@ def test_a_still_scene_stays_white():
     ("frames", "pairs"), [("a", ["aa"]), ("ab", ["ab", "ab"]), ("abc", ["ab", "bc", "bc"])]
 )
 def test_the_last_frame_repeats_the_flow_before_it(frames, pairs):
-    found = [(index, frame, "".join(pair)) for index, frame, pair in flow.frame_pairs(frames)]
+    pictures = (np.full((2, 2), letter) for letter in frames)
+    found = [(i, x[0, 0], a[0, 0] + b[0, 0]) for i, x, (a, b) in flow.frame_pairs(pictures)]
     assert found == list(zip(range(len(frames)), frames, pairs, strict=True))
 
 

@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -148,11 +149,18 @@ def test_a_label_is_the_sharpened_mean_of_both_ways_round():
     assert 0.75 < sharpened(0.75) == pytest.approx(1 - sharpened(0.25))
 
 
-def test_a_gap_that_waits_on_disk(monkeypatch):
-    clip = clip_of(SHOT, (3, 8))
-    held = list(priors.unmasked_priors(clip, 64))
-    monkeypatch.setattr(priors, "HELD_BYTES", 1)
-    np.testing.assert_equal(list(priors.unmasked_priors(clip, 64)), held)
+@settings(max_examples=8)
+@given(st.sets(st.integers(0, 26), min_size=1, max_size=3), st.integers(1, 9))
+def test_a_gap_in_pieces_and_on_disk_gives_the_same_priors(masked, piece):
+    clip = clip_of(SHOT + SHOT[::-1] + SHOT, masked)
+
+    def refine(frame, prior):
+        return cv2.resize(prior, frame.shape[1::-1]) // 2 + frame[..., 0] // 2
+
+    whole = list(priors.unmasked_priors(clip, 32, refine))
+    assert [index for index, _, _ in whole] == sorted(set(range(27)) - masked)
+    with mock.patch.multiple(priors, HELD_BYTES=1, PIECE=piece):
+        np.testing.assert_equal(list(priors.unmasked_priors(clip, 32, refine)), whole)
 
 
 @given(

@@ -15,6 +15,7 @@ from tests.support import (
     run,
     save,
     save_video,
+    visible,
 )
 from ugpl import checkpoint
 from ugpl.data.clips import Clip
@@ -90,7 +91,7 @@ def test_label_trains_its_own_labeler(clips, tmp_path):
 def test_label_never_overwrites_masks(clips, trained, tmp_path):
     data = shutil.copytree(clips, tmp_path / "data")
     for more in (QUICK, ["--weights", trained / "labeler.safetensors", "--device", "cpu"]):
-        assert "already holds" in refused("label", data, "--out", data / "masks", *more)
+        assert "Choose" in refused("label", data, "--out", data / "masks", *more)
     assert contents(data) == contents(clips)
 
 
@@ -106,9 +107,8 @@ def test_predict_on_a_video_and_on_folders(weights, tmp_path):
     }
     for number, (source, expected) in enumerate(cases.items()):
         run(*predict(source, weights, tmp_path / str(number)))
-        assert set(contents(tmp_path / str(number))) == expected
+        assert set(visible(tmp_path / str(number))) == expected
     assert load(tmp_path / "0/tall clip/00004.png").shape == (70, 34)
-    assert "already holds" in refused(*predict(video, weights, tmp_path / "0"))
 
 
 def test_no_object_gives_a_black_map(clips, weights, tmp_path):
@@ -127,7 +127,7 @@ def test_the_kind_of_flow_follows_the_checkpoint(clips, trained, weights, tmp_pa
     def maps(name, source, file, *more):
         options = "--split", "val", "--backend", "torch", *more
         err = run(*predict(source, file, tmp_path / name, *options))[1]
-        return contents(tmp_path / name), err
+        return visible(tmp_path / name), err
 
     assert maps("dis", data, weights)[0] == contents(trained / "maps")
     assert maps("asked", clips, weights, "--flow", data / "flow")[0] != contents(trained / "maps")

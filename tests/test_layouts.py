@@ -2,7 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -33,6 +33,8 @@ def test_masks_pair_by_number(tmp_path_factory, numbers, frame_name, mask_name, 
     root, ordered = tmp_path_factory.mktemp("pairs"), sorted(numbers)
     masked = data.draw(st.sets(st.sampled_from(ordered), min_size=1))
     make_clip(root, "a", map(frame_name.format, numbers), map(mask_name.format, masked))
+    if len(masked) < 3 and "take2" in mask_name:  # too few to tell which number is the frame's
+        (root / "ugpl.yaml").write_text("frame_number: 2")
     (clip,) = dataset(root).all
     assert [path.stem for path in clip.files] == [frame_name.format(n) for n in ordered]
     found = {index: mask.path.stem for index, mask in clip.masks.items()}
@@ -95,7 +97,7 @@ def test_davis_2016(tmp_path):
 @pytest.mark.parametrize("folders", [("images", "masks"), ("DUTS-TR-Image", "DUTS-TR-Mask")])
 def test_stills(tmp_path, folders):
     make_clip(tmp_path, ".", ["x", "y"], ["x", "y"], folders)
-    assert [(a.name, b.name) for a, b in stills_in(tmp_path)] == [
+    assert [(a.name, b.path.name) for a, b in stills_in(tmp_path)] == [
         ("x.jpg", "x.png"),
         ("y.jpg", "y.png"),
     ]
@@ -126,10 +128,11 @@ FAULTS = {
     ),
     "look inverted": lambda root: save(root / "masks/a/0.png", 255 - disc()),
     "matches no clip": lambda root: shutil.copytree(root / "masks/a", root / "masks/typo"),
+    "has no clip's flow": lambda root: save(root / "flow/typo/0.png", noise()),
     "flow of a lacks 1": lambda root: save(root / "flow/a/0.png", noise()),
-    r"3\.png is for frame 3": lambda root: (
+    r"4\.png is for frame 4": lambda root: (
         save_video(root / "videos/b.mp4", [noise()] * 3),
-        save(root / "masks/b/3.png", disc()),
+        save(root / "masks/b/4.png", disc()),
     ),
 }
 
@@ -184,6 +187,7 @@ def test_the_number_that_changes_is_the_frames(tmp_path_factory, positions, name
     make_clip(root, "a", frames=(), masks=map(name.format, positions))
     (root / "videos").mkdir()
     (root / "videos/a.mp4").touch()
+    assume(max(positions) > len(positions) or "{:0" in name)  # or it could count objects
     found = {index: mask.path.stem for index, mask in dataset(root).all[0].masks.items()}
     assert found == {position: name.format(position) for position in positions}
 

@@ -7,13 +7,17 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from tests.support import disc, noise, save
-from ugpl.data.masks import read_mask
+from ugpl.data.masks import Mask
 from ugpl.errors import UgplError
 
 FIRST, SECOND = disc() > 0, disc(x=50, y=34, radius=8) > 0
 BOTH = FIRST | SECOND
 INDICES = (FIRST + 2 * SECOND).astype(np.uint8)
 WHITE = np.uint8(255) * BOTH
+
+
+def read_mask(path):
+    return Mask((path,)).read()
 
 
 def painted(*colours):
@@ -112,7 +116,9 @@ def test_an_ambiguous_mask_is_named(tmp_path, picture, cause):
 
 @given(
     indices=arrays(np.uint8, (6, 7), elements=st.integers(0, 3)),
-    colours=st.lists(st.tuples(*[st.integers(0, 255)] * 3).filter(any), min_size=3, max_size=3),
+    colours=st.lists(
+        st.tuples(*[st.integers(0, 255)] * 3).filter(lambda x: max(x) > 40), min_size=3, max_size=3
+    ),
     form=st.sampled_from(["indices", "palette", "colours", "alpha"]),
     suffix=st.sampled_from([".png", ".tif"]),
 )
@@ -146,9 +152,13 @@ def test_many_indices(tmp_path):
 
 
 @given(levels=st.tuples(st.integers(1, 255), st.integers(1, 255)))
-def test_objects_of_any_grey_are_merged(tmp_path_factory, levels):
+def test_objects_of_any_grey_are_merged_unless_one_could_be_background(tmp_path_factory, levels):
     path = save(tmp_path_factory.mktemp("objects") / "mask.png", painted(0, *levels))
-    np.testing.assert_array_equal(read_mask(path), WHITE)
+    if min(levels) <= 40 < max(levels) - min(levels):
+        with pytest.raises(UgplError, match="looks like the background"):
+            read_mask(path)
+    else:
+        np.testing.assert_array_equal(read_mask(path), WHITE)
 
 
 @pytest.mark.parametrize(

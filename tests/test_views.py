@@ -6,7 +6,7 @@ import av
 import numpy as np
 import pytest
 
-from tests.support import contents, disc, load, noise, run, save, save_video
+from tests.support import disc, load, noise, run, save, save_video, visible
 from ugpl import checkpoint, read_frames
 
 
@@ -44,5 +44,5 @@ def test_cutouts_and_an_overlay_of_odd_frames(trained, tmp_path):
 def test_frames_have_the_names_that_masks_need(tmp_path):
     video = save_video(tmp_path / "a.mp4", [noise(seed=i) for i in range(7)])
     run("frames", video, "--every", 3, "--out", tmp_path / "out")
-    assert sorted(contents(tmp_path / "out")) == ["a/00000.png", "a/00003.png", "a/00006.png"]
+    assert sorted(visible(tmp_path / "out")) == ["a/00000.png", "a/00003.png", "a/00006.png"]
     np.testing.assert_array_equal(load(tmp_path / "out/a/00003.png"), list(read_frames(video))[3])

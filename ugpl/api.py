@@ -15,14 +15,18 @@ from ugpl.checkpoint import NETWORK_NAMES, Checkpoint, load, require_shapes
 from ugpl.config import Config
 from ugpl.console import mute, say
 from ugpl.data import generated, layouts
+from ugpl.data.cache import clear_cache
 from ugpl.data.checks import checked
-from ugpl.data.clips import Clip, distinct
+from ugpl.data.clips import Clip
+from ugpl.data.digests import content_digest, listing_digest
 from ugpl.data.findings import strictly
 from ugpl.errors import UgplError
-from ugpl.evaluation.protocol import find_maps, score, score_folder, scored_masks
+from ugpl.evaluation.methods import score_methods
+from ugpl.evaluation.protocol import score_folder, withheld_masks
 from ugpl.evaluation.scores import Scores
 from ugpl.evaluation.survey import Survey, require_sheet_path
 from ugpl.files import replacing, require_absent
+from ugpl.inference import outputs
 from ugpl.inference.doubt import write_doubts
 from ugpl.inference.engine import (
     Engine,
@@ -34,11 +38,13 @@ from ugpl.inference.engine import (
 )
 from ugpl.inference.export import export_checked
 from ugpl.inference.labelling import write_labels
-from ugpl.inference.maps import require_free, write_maps
-from ugpl.inference.prediction import with_suitable_flow, write_predictions
+from ugpl.inference.maps import write_maps
+from ugpl.inference.prediction import map_entries, with_suitable_flow, write_predictions
 from ugpl.inference.views import Views
+from ugpl.ledger import Entry
 from ugpl.team import LAUNCHERS, launched_for
 from ugpl.training.material import gather, gather_for_labels
+from ugpl.training.networks import Starts
 from ugpl.training.run_folder import RunFolder
 from ugpl.training.schedule import shortened
 from ugpl.training.stages import run_stages
@@ -106,8 +112,8 @@ def open_engine(
         plain = (backend.name, backend.device, backend.arithmetic.precision, backend.team.size)
         suits_onnx = plain == ("torch", "cpu", "fp32", 1) and network.network == "saliency"
         if suits_onnx and not name and has_onnx():
-            return OnnxEngine(network, backend)
-        return FrameworkEngine(network, backend)
+            return OnnxEngine(network, weights, backend)
+        return FrameworkEngine(network, weights, backend)
     require_fit_for_onnx(name, device, precision)
     if exported:
         return OnnxEngine.of_file(weights, int8=precision == "int8")
@@ -118,7 +124,7 @@ def open_engine(
         )
     backend = open_backend("torch", "cpu")
     network = read_checkpoint(weights, backend.shapes).require(("saliency",), weights)
-    return OnnxEngine(network, backend, int8=precision == "int8")
+    return OnnxEngine(network, weights, backend, int8=precision == "int8")
 
 
 def train(
@@ -141,11 +147,11 @@ def train(
             say("The full model's schedule takes days on a CPU. --model small is made for one.")
         material = gather(config)
         starts = _starting_weights(config, backend)
-        if not config.stills and "pretrain" not in starts:
+        if not config.stills and "pretrain" not in starts.weights:
             say("Without --stills, pre-training is skipped.")
         if not config.stills and config.method.still_steps:
             say("Without --stills, this recipe's steps on still images are skipped.")
-        with run.claim(material.digest(config), backend.team):
+        with run.claim(material, backend.team):
             if backend.team.leads and not run.config.data and not (out / "data").exists():
                 with replacing(out / "data") as copy:
                     shutil.copytree(scratch, copy)
@@ -158,20 +164,21 @@ def train_and_label(
     """Train a labeler on a dataset's own masks, then label it. `config.every` withholds some."""
     run = RunFolder(out, "label", config)
     run.require_ours()
-    material = gather_for_labels(Path(config.data[0]), split)
+    material = gather_for_labels(Path(config.data[0]), split, config.every)
     starts = _starting_weights(config, backend)
-    with run.claim(material.digest(config), backend.team):
-        if earlier := run.earlier_labeler():
+    with run.claim(material, backend.team):
+        if earlier := run.rounds.last_labeler():
             say(f"Going on from {earlier}, for a third of the steps.")
-            starts = {"labeler": load(earlier, "labeler").weights}
+            labeler = load(earlier, "labeler")
+            starts = Starts({"labeler": labeler.weights}, {"labeler": labeler.seen})
             run.config = replace(config, labeler=shortened(config.labeler, 3))
         else:
             say(f"No --weights were given: training a {config.model} labeler on these masks first.")
         scores = run_stages(backend, run, material, starts, until="labels")
         views.write(backend.team.share(material.train), out)
         if backend.team.leads:
-            shutil.rmtree(run.cache, ignore_errors=True)
-            _rank_frames([x.thinned(config.every) for x in material.train], out, replace=True)
+            clear_cache(run.cache, [clip.name for clip in material.train])
+            _rank_frames([x.thinned(config.every) for x in material.train], out)
     return scores.get("labels")
 
 
@@ -186,15 +193,26 @@ def label(
 ) -> Scores | None:
     """Label a dataset with a trained labeler. With `every`, score the labels on withheld masks."""
     labeler = read_checkpoint(weights, backend.shapes).require(("labeler",), weights)
-    clips = gather_for_labels(data, split).train
-    require_free(out, clips)
-    backend.team.wait()  # until every rank has found the folder free
-    write_labels(backend, labeler, [clip.thinned(every) for clip in clips], out)
-    views.write(backend.team.share(clips), out)
-    if backend.team.leads:
-        _rank_frames([clip.thinned(every) for clip in clips], out, replace=False)
-    withheld = scored_masks(clips, every) if every > 1 and backend.team.leads else []
-    return score_folder(out, withheld) if withheld else None
+    team = backend.team
+    with outputs.holding(out, team):
+        clips = gather_for_labels(data, split, every).train
+        outputs.require_free(out, clips)
+        given, digest = [clip.thinned(every) for clip in clips], content_digest([weights])
+        entries = {
+            clip.name: Entry(
+                "labels",
+                {"weights": digest, "footage": clip.digest, "masks": listing_digest([clip])},
+                outputs.given_frames(clip, labeler.seen),
+            )
+            for clip in given
+        }
+        if outputs.begin(out, clips, entries, team):
+            write_labels(backend, labeler, given, out)
+        views.write(team.share(clips), out)
+        if team.leads:
+            _rank_frames(given, out)
+        withheld = withheld_masks(clips, entries, every) if team.leads else []
+        return score_folder(out, withheld) if withheld else None
 
 
 def predict(
@@ -206,28 +224,46 @@ def predict(
     views: Views = NO_VIEWS,
 ) -> None:
     """Write a saliency map for every frame of a video, a folder or a dataset."""
-    with strictly(listed_by_check=False) as findings:
-        clips = layouts.find_footage(source, findings).split(split)
-        require_free(out, clips)
-        clips = with_suitable_flow(clips, engine.network, flow, findings)
     team, side = engine.team, engine.network.architecture.size
-    team.wait()  # until every rank has found the folder free
-    write_predictions(engine.saliency_predictor(clips), side, clips, out, team)
-    views.write(team.share(clips), out)
+    with outputs.holding(out, team):
+        with strictly(listed_by_check=False) as findings:
+            clips = layouts.find_footage(source, findings).split(split)
+            outputs.require_free(out, clips)
+            clips = with_suitable_flow(clips, engine.network, flow, findings)
+        if outputs.begin(out, clips, map_entries(clips, engine), team):
+            write_predictions(engine.saliency_predictor(clips), side, clips, out, team)
+        views.write(team.share(clips), out)
 
 
 def frames(source: Path, out: Path, every: int) -> None:
     """Write each Nth frame, under the name that its mask should have."""
-    with strictly(listed_by_check=False) as findings:
-        clips = layouts.find_footage(source, findings).all
-        require_free(out, clips)
-        clips = checked([replace(clip, flow={}) for clip in clips], findings)
+
+    def name_of(clip: Clip, index: int) -> str:
+        if not (name := clip.mask_name(index)):
+            raise UgplError(
+                f"The numbering in {clip.conventions.file} has no name for frame {index} of "
+                f"{clip.name}. Choose another --every, or name its masks after their own frames."
+            )
+        return name
+
+    def files_of(clip: Clip) -> list[str]:
+        return [name_of(clip, index) for index in range(0, clip.length, every)]
 
     def chosen(clip: Clip) -> Iterator[tuple[int, np.ndarray]]:
         positions = range(0, clip.length, every)
         return zip(positions, clip.read(positions), strict=True)
 
-    write_maps("frames", clips, out, chosen, every=every)
+    with outputs.holding(out):
+        with strictly(listed_by_check=False) as findings:
+            clips = layouts.find_footage(source, findings).all
+            outputs.require_free(out, clips)
+            clips = checked([replace(clip, flow={}) for clip in clips], findings)
+        entries = {
+            x.name: Entry("frames", {"footage": x.digest, "frames": " ".join(files_of(x)[:2])})
+            for x in clips
+        }
+        outputs.begin(out, clips, entries, files_of=files_of)
+        write_maps("frames", clips, out, chosen, every=every, name_of=name_of)
 
 
 def check(data: Path, sheet: Path) -> Survey:
@@ -242,19 +278,7 @@ def evaluate(
     methods: Mapping[str, Path], truths: Sequence[Path], split: str | None = None, every: int = 1
 ) -> dict[str, Scores]:
     """Score maps on the validation splits or, with `every`, pseudo labels on the training ones."""
-    layouts.require_distinct_names(truths)
-    with strictly(listed_by_check=False) as findings:
-        clips: list[Clip] = []
-        for truth in truths:
-            found = layouts.find_truth(truth, findings).split(
-                split or ("train" if every > 1 else "val")
-            )
-            if not (scored := scored_masks(found, every)):
-                raise UgplError(f"{truth} has too few masks to score any sequence. Add some.")
-            clips += scored
-        clips = distinct(clips)
-        maps = {name: find_maps(folder, clips, findings) for name, folder in methods.items()}
-    return {name: score(found, clips) for name, found in maps.items()}
+    return score_methods(methods, truths, split, every)
 
 
 def convert(source: Path, target: Path, authors: bool = False) -> Checkpoint:
@@ -283,14 +307,15 @@ def export(source: Path, target: Path) -> float:
     return export_checked(backend, checkpoint, target)
 
 
-def _rank_frames(clips: list[Clip], labels: Path, replace: bool) -> None:
-    if page := write_doubts(clips, labels, replace):
+def _rank_frames(clips: list[Clip], labels: Path) -> None:
+    if page := write_doubts(clips, labels):
         say(f"The frames that most need a mask are in {page}")
 
 
-def _starting_weights(config: Config, backend: Backend) -> dict[str, Weights]:
+def _starting_weights(config: Config, backend: Backend) -> Starts:
     """The networks of `config.init`, and ImageNet's "resnet" unless they leave no use for it."""
     starts: dict[str, Weights] = {}
+    seen = {}
     for path in map(Path, config.init):
         given = read_checkpoint(path, backend.shapes).require(NETWORK_NAMES, path)
         if given.network in starts:
@@ -301,11 +326,11 @@ def _starting_weights(config: Config, backend: Backend) -> dict[str, Weights]:
             expected,
             f"{path}, of --model {given.model} and --recipe {given.recipe},",
         )
-        starts[given.network] = given.weights
+        starts[given.network], seen[given.network] = given.weights, given.seen
     covered = "saliency" in starts and (
         "pretrain" in starts or ("labeler" in starts and not config.stills)
     )
     if config.imagenet is not None and not covered:
         expected = network_shapes(backend.shapes, "resnet", config.architecture, config.method)
         starts["resnet"] = read_imagenet(config.imagenet, expected)
-    return starts
+    return Starts(starts, seen)

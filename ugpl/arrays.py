@@ -16,8 +16,8 @@ from ugpl.data.clips import Clip
 from ugpl.data.findings import strictly
 from ugpl.data.images import require_pixels, size_of
 from ugpl.data.layouts import find_footage
-from ugpl.data.mask_encodings import Decoded, decode
-from ugpl.data.masks import Mask
+from ugpl.data.mask_encodings import Decoded
+from ugpl.data.masks import Mask, decoded
 from ugpl.errors import UgplError
 from ugpl.evaluation.protocol import score_pair
 from ugpl.evaluation.scores import Score
@@ -126,7 +126,7 @@ class _ArrayMask(Mask):
             )
         if array.dtype not in (np.uint8, bool):
             array = array.astype(np.float32)
-        object.__setattr__(self, "decoded", decode(Image.fromarray(array), name))
+        object.__setattr__(self, "decoded", decoded(Image.fromarray(array), name))
 
     def decode(self) -> Decoded:
         return self.decoded

@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from dataclasses import fields as fields_of
 from pathlib import Path
 
-from safetensors import SafetensorError, safe_open
+import numpy as np
+from safetensors import SafetensorError, deserialize, safe_open
 from safetensors.numpy import save as serialize
 
 from ugpl.backend import Shapes, Weights
@@ -15,7 +17,11 @@ from ugpl.files import replacing
 
 FORMAT_VERSION = 1
 METADATA_KEY = "ugpl"
+NUMBER_TYPES = {"F64", "F32", "F16", "I64", "I32"}  # that NumPy reads and weights may have
 NETWORK_NAMES = ("pretrain", "labeler", "saliency", "discriminator")
+
+# The footage that a network has learnt from, by its digest, with the positions of its masks.
+Seen = dict[str, list[int]]
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,7 @@ class Checkpoint:
     method: Method
     flow: str | None  # "dis" or "supplied", for a network that reads flow
     weights: Weights
+    seen: Seen = field(default_factory=dict)
 
     @property
     def role(self) -> str:
@@ -43,7 +50,7 @@ class Checkpoint:
             "architecture": asdict(self.architecture),
             "method": asdict(self.method),
             "flow": self.flow,
-        }
+        } | ({"seen": self.seen} if self.seen else {})
 
     @staticmethod
     def described(metadata: str, path: Path) -> "Checkpoint":
@@ -52,6 +59,7 @@ class Checkpoint:
             fields = json.loads(metadata)
             if fields.pop("format_version") > FORMAT_VERSION:
                 raise UgplError(f"{path} was written by a later ugpl. Upgrade ugpl to read it.")
+            _require_known(fields, path)
             sizes = fields["architecture"]
             sizes |= {name: tuple(x) for name, x in sizes.items() if isinstance(x, list)}
             fields |= {"architecture": Architecture(**sizes), "method": Method(**fields["method"])}
@@ -74,16 +82,56 @@ class Checkpoint:
         return self
 
 
+def all_seen(*each: Seen) -> Seen:
+    digests = sorted({digest for seen in each for digest in seen})
+    return {x: sorted({index for seen in each for index in seen.get(x, ())}) for x in digests}
+
+
+def _require_known(described: dict, path: Path) -> None:
+    """A setting that this version lacks may change what the weights mean."""
+    unknown = [
+        name
+        for section, kind in (
+            (described, Checkpoint),
+            (described["architecture"], Architecture),
+            (described["method"], Method),
+        )
+        for name in sorted(section.keys() - {x.name for x in fields_of(kind)})
+    ]
+    if unknown:
+        raise UgplError(
+            f"{path} has the setting {some(unknown)}, which this version of ugpl lacks. "
+            "A later ugpl probably wrote it: upgrade ugpl to read it."
+        )
+
+
 def read_safetensors(path: Path) -> tuple[Weights, dict[str, str]]:
-    """A safetensors file's tensors and metadata."""
+    """A safetensors file's tensors and metadata. bfloat16 is widened to float32."""
     if not path.is_file():
         raise UgplError(f"{path} is not a file. Give the path of a .safetensors file.")
     try:
         with safe_open(path, "np") as file:
             names = file.keys()
-            return {name: file.get_tensor(name) for name in names}, file.metadata() or {}
-    except (SafetensorError, TypeError) as error:
+            types = {name: file.get_slice(name).get_dtype() for name in names}
+            if others := set(types.values()) - NUMBER_TYPES - {"BF16"}:
+                raise UgplError(
+                    f"{path} holds {some(sorted(others))} tensors, which ugpl cannot use. "
+                    "Save it in float32, float16 or bfloat16."
+                )
+            widened = _bfloat16_tensors(path) if "BF16" in types.values() else {}
+            tensors = {x: widened[x] if x in widened else file.get_tensor(x) for x in names}
+            return tensors, file.metadata() or {}
+    except SafetensorError as error:
         raise UgplError(f"{path} is truncated, or is not a safetensors file ({error}).") from error
+
+
+def _bfloat16_tensors(path: Path) -> Weights:
+    """NumPy has no such type. Its 16 bits are the upper half of a float32."""
+    return {
+        name: (np.frombuffer(x["data"], "<u2").astype("<u4") << 16).view("<f4").reshape(x["shape"])
+        for name, x in deserialize(path.read_bytes())
+        if x["dtype"] == "BF16"
+    }
 
 
 def load(path: Path, network: str) -> Checkpoint:

@@ -12,13 +12,14 @@ MAX_BYTES = 2**16
 MAX_VALUES = 10_000  # with every alias written out
 
 
-def read_yaml(path: Path) -> Any:
+def read_yaml(path: Path, as_text: bool = False) -> Any:
+    """With `as_text`, every value stays the string that was typed."""
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise UgplError(f"{path} is over the limit of {MAX_BYTES:,} bytes for a config file.")
     try:
-        loader = yaml.SafeLoader(content)
+        loader = (yaml.BaseLoader if as_text else yaml.SafeLoader)(content)
         if (root := loader.get_single_node()) is None:
             return None
         _check(root, path)

@@ -1,22 +1,26 @@
-"""Writes that are either whole or absent."""
+"""Writes that are either whole or absent, and that never touch what ugpl did not make."""
 
 import os
+import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
-from tempfile import mkdtemp
+
+from filelock import FileLock, Timeout
 
 from ugpl.errors import UgplError
 
-PARTIAL = ".partial-"
+PARTIAL, LOCK = ".partial-", ".lock"
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary name for a file or folder, which becomes `path` when the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(mkdtemp(prefix=PARTIAL, dir=path.parent))
+    scratch = path.with_name(_scratch_name(secrets.token_hex(4)))
+    scratch.mkdir(parents=True)
     temporary = scratch / path.name
     try:
         yield temporary
@@ -31,22 +35,68 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def remove_whole(folder: Path) -> None:
     """It loses its name first, so that a kill cannot leave half of it there."""
-    doomed = folder.rename(folder.with_name(PARTIAL + folder.name))
-    shutil.rmtree(doomed)
+    shutil.rmtree(folder.rename(folder.with_name(_scratch_name(secrets.token_hex(4)))))
 
 
-def remove_partial(folder: Path) -> None:
-    """What killed writes have left, at any depth. Nothing may be writing there."""
-    for scratch in list(folder.rglob(f"{PARTIAL}*")):
-        shutil.rmtree(scratch, ignore_errors=True)
+def remove_partial(*folders: Path) -> None:
+    """Remove what killed writes have left in these folders. Nothing may be writing there."""
+    for scratch in [x for folder in folders for x in folder.glob(f"{PARTIAL}*")]:
+        if scratch.name == _scratch_name(scratch.name[len(PARTIAL) : -8]):
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def remove_if_empty(*folders: Path) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def _scratch_name(token: str) -> str:
+    """It ends in a checksum of itself, so that no name that a person chose is taken for one."""
+    return f"{PARTIAL}{token}{zlib.crc32(os.fsencode(f'ugpl {token}')):08x}"
 
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as temporary:
-        # A file name that is not UTF-8 shows as its bytes.
-        temporary.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+        temporary.write_bytes(encoded(text))
+
+
+def encoded(text: str) -> bytes:
+    """In UTF-8. A file name that is not valid there shows as its bytes."""
+    return text.encode(errors="backslashreplace")
 
 
 def require_absent(*paths: Path) -> None:
-    if taken := [path for path in paths if path.exists()]:
+    if taken := [path for path in paths if os.path.lexists(path)]:
         raise UgplError(f"{taken[0]} exists already. Choose another name, or remove it.")
+
+
+def first_free(path: Path, is_taken: Callable[[Path], bool] = os.path.lexists) -> Path:
+    """The first of `name`, `name-2`, `name-3`, ... that is not taken."""
+    numbered = (path.with_name(path.name + f"-{n}" * (n > 1)) for n in count(1))
+    return next(x for x in numbered if not is_taken(x))
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Make the folder, and keep other jobs out of it. A job that wrote nothing leaves no trace."""
+    if folder.exists() and not folder.is_dir():
+        raise UgplError(f"{folder} is a file. Choose a folder for --out.")
+    made = [x for x in (folder, *folder.parents) if not x.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    # Locking may empty a file, so one that has content is somebody else's.
+    file = first_free(
+        folder / LOCK, lambda x: x.is_symlink() or (x.exists() and bool(x.stat().st_size))
+    )
+    before = None if file.exists() else {file, *folder.iterdir()}
+    try:
+        lock = FileLock(file).acquire(blocking=False)
+    except Timeout:
+        raise UgplError(f"A job is at work in {folder}. Wait, or choose another --out.") from None
+    with lock:
+        try:
+            yield
+        finally:
+            if before == set(folder.iterdir()):
+                file.unlink()
+                remove_if_empty(*made)

@@ -1,7 +1,7 @@
 """Work done ahead on threads. Processes would not do: MindSpore hangs in a forked worker."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, count, islice, takewhile
 from typing import TypeVar
@@ -17,7 +17,7 @@ WORKERS = min(CORES, 8)
 
 def prefetch(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int = WORKERS, held: int = 0
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """`map`, in order. It works ahead by one item for each worker, or by `held` if that is more."""
     with ThreadPoolExecutor(workers) as pool:
         pending: deque[Future[Result]] = deque()

@@ -3,9 +3,10 @@
 import importlib
 import json
 import pickle
-from collections.abc import Mapping
+from argparse import Namespace
+from collections.abc import Callable, Mapping
 from importlib.util import find_spec
-from pathlib import Path
+from pathlib import Path, PosixPath
 from types import ModuleType
 
 import numpy as np
@@ -18,6 +19,7 @@ from ugpl.files import replacing, require_absent
 
 # Formats are named after the framework that they belong to.
 FORMATS = {".safetensors": "safetensors", ".pth": "torch", ".pt": "torch", ".ckpt": "mindspore"}
+NESTS = ("state_dict", "model_state_dict", "model")  # the usual names, in order of preference
 TITLES = {"safetensors": "safetensors", "torch": "PyTorch", "mindspore": "MindSpore"}
 
 
@@ -100,7 +102,8 @@ def _framework(name: str, path: Path) -> ModuleType:
 def _read_pth(path: Path) -> Weights:
     torch = _framework("torch", path)
     try:
-        state = torch.load(path, map_location="cpu", weights_only=True)
+        with torch.serialization.safe_globals(_harmless_types()):
+            saved = torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         raise UgplError(
             f"{path} is damaged, or holds Python objects, which could run code. "
@@ -108,15 +111,42 @@ def _read_pth(path: Path) -> Weights:
         ) from error
     except (RuntimeError, EOFError, OSError, ValueError, IndexError) as error:
         raise UgplError(f"{path} is truncated or damaged. Copy it again.") from error
-    if isinstance(state, dict):
-        state = state.get("state_dict", state.get("model", state))
-    if not isinstance(state, dict):
-        raise UgplError(f"{path} holds no state dict. Save the network's state_dict().")
-    if others := [name for name, value in state.items() if not torch.is_tensor(value)]:
+    state = _state_dict(saved, torch.is_tensor, path)
+    return {str(name): tensor.detach().float().numpy() for name, tensor in state.items()}
+
+
+def _harmless_types() -> list:
+    """Of the options and scores that training scripts save beside the weights. None runs code."""
+    scalar = np.float64().__reduce__()[0]
+    scalars = [(scalar, f"numpy.{core}.multiarray.scalar") for core in ("core", "_core")]
+    numbers = [type(np.dtype(name)) for name in ("f4", "f8", "i8")]
+    return [Namespace, PosixPath, np.dtype, *scalars, *numbers]
+
+
+def _state_dict(saved: object, is_tensor: Callable[[object], bool], path: Path) -> dict:
+    """The dict of tensors itself, or the one that lies beside an optimiser's state and the like."""
+
+    def found(entry: object, depth: int) -> dict[str, dict]:
+        if not (isinstance(entry, dict) and entry and depth):
+            return {}
+        if all(map(is_tensor, entry.values())):
+            return {"": entry}
+        inner = {str(name): found(x, depth - 1) for name, x in entry.items() if name != "state"}
+        usual = [name for name in NESTS if inner.get(name)][:1]
+        return {
+            f"{name} {key}".strip(): x for name in usual or inner for key, x in inner[name].items()
+        }
+
+    states = found(saved, depth=3)
+    if len(states) == 1:
+        return next(iter(states.values()))
+    if states:
+        raise UgplError(f"{path} holds several state dicts: {some(states)}. Save one alone.")
+    if isinstance(saved, dict) and (others := [x for x in saved if not is_tensor(saved[x])]):
         raise UgplError(
             f"{path} has entries that are not tensors: {some(others)}. Save only state_dict()."
         )
-    return {str(name): tensor.detach().float().numpy() for name, tensor in state.items()}
+    raise UgplError(f"{path} holds no state dict. Save the network's state_dict().")
 
 
 def _read_ckpt(path: Path) -> Weights:
@@ -126,4 +156,4 @@ def _read_ckpt(path: Path) -> Weights:
     except (ValueError, RuntimeError) as error:
         raise UgplError(f"{path} is truncated, damaged or encrypted. Copy it again.") from error
     tensors = {name: x for name, x in parameters.items() if not isinstance(x, str)}
-    return {name: np.array(x.asnumpy(), np.float32) for name, x in tensors.items()}
+    return {name: np.array(x.float().asnumpy()) for name, x in tensors.items()}

@@ -239,7 +239,7 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
         type=_path,
         nargs="+",
         metavar="MAPS",
-        help="a folder of <sequence>/<frame>.png for each method",
+        help="for each method, a run or a folder of <sequence>/<frame>.png",
     )
     evaluate.add_argument(
         "--truth",
@@ -251,7 +251,10 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
         help="one or more datasets, or their masks alone",
     )
     evaluate.add_argument(
-        "--split", type=str.lower, choices=SPLITS, help="default: val, or train with --every"
+        "--split",
+        type=str.lower,
+        choices=SPLITS,
+        help="default: val, train with --every, or what ugpl has labelled",
     )
     evaluate.add_argument(
         "--every",

@@ -14,7 +14,6 @@ from ugpl.data import flow, focus
 from ugpl.data.cache import GUIDED, Cache
 from ugpl.data.clips import Clip
 from ugpl.data.images import network_input, read_picture
-from ugpl.data.masks import read_mask
 from ugpl.data.stills import Still
 from ugpl.team import ALONE, Team
 from ugpl.threads import prefetch
@@ -120,7 +119,7 @@ class Batches:
     def _still(self, random: np.random.Generator, turn: int, position: int) -> Sample:
         image, mask = self.stills[self._pick("stills", len(self.stills), turn, position)]
         view = self._view(random)
-        return [view(read_picture(image)), view(read_mask(mask))]
+        return [view(read_picture(image)), view(mask.read())]
 
     def _two_stills(self, random: np.random.Generator, turn: int, position: int) -> Sample:
         return self._still(random, 2 * turn, position) + self._still(random, 2 * turn + 1, position)

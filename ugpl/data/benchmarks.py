@@ -1,4 +1,9 @@
-"""The benchmarks' official splits, for copies that come without split lists."""
+"""The benchmarks' official splits, for copies that come without split lists, and their oddities."""
+
+import re
+from pathlib import Path
+
+from ugpl.data.names import folded
 
 
 def _names(text: str) -> frozenset[str]:
@@ -37,3 +42,22 @@ SPLITS = {
     "FBMS": (FBMS_TRAIN, FBMS_TEST),
     "SegTrack-V2": (SEGTRACK_SCORED | {"penguin"}, SEGTRACK_SCORED),
 }
+
+DAVSOD_SEQUENCE = re.compile(r"select_\d{4}")
+DUTS_IMAGE = re.compile(r"ilsvrc20\d\d_[a-z]+_\d{8}|n\d{8}_\d+|sun_[a-z]{16}")
+
+
+def usual_conventions(layout: str, sequence: str) -> dict[str, object]:
+    """What a benchmark's own sequence means, so that it needs no `ugpl.yaml`."""
+    name = folded(sequence)
+    if layout == "DAVSOD" and DAVSOD_SEQUENCE.fullmatch(name):  # saliency comes and goes there
+        return {"published": True}
+    if layout == "SegTrack-V2" and name in SPLITS[layout][0]:
+        return {"missing_objects": "absent", "spare_masks": name == "worm"}
+    return {}
+
+
+def is_published_still(mask: Path) -> bool:
+    """Of DUTS or ECSSD."""
+    in_ecssd = folded(mask.parent.name) == "ground_truth_mask"
+    return in_ecssd or bool(DUTS_IMAGE.fullmatch(folded(mask.stem)))

@@ -1,6 +1,7 @@
 """Training frames, masks and flow, decoded once and kept on disk for access in any order."""
 
 import io
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,15 @@ import numpy as np
 from ugpl.console import progress
 from ugpl.data import flow
 from ugpl.data.clips import Clip
+from ugpl.data.focus import SHARP_HEADROOM
 from ugpl.data.images import read_picture, resize, size_of
 from ugpl.data.priors import masked_priors
-from ugpl.files import replacing
+from ugpl.files import remove_if_empty, remove_partial, replacing
 from ugpl.threads import prefetch
 
 HEADROOM = 1.5  # times the network's side, so that a crop is never enlarged
-GUIDED = ("sharp-frame", "prior", "sharp-mask")  # the refiner's kinds, all of one size...
-SHARP_HEADROOM = 4  # ...whose longer side is at most this times the network's
+GUIDED = ("sharp-frame", "prior", "sharp-mask")  # the refiner's kinds, all of one size
+OWN_FILE = re.compile(rf"\d{{5,}}\.(frame|mask|flow|{'|'.join(GUIDED)})\.npy")
 
 Wanted = list[tuple[Clip, dict[int, None]]]  # each clip's positions, as a sorted set
 
@@ -104,6 +106,17 @@ class Cache:
 
     def _path(self, kind: str, clip: Clip, index: int) -> Path:
         return self.folder / clip.name / f"{index:05d}.{kind}.npy"
+
+
+def clear_cache(folder: Path, clip_names: Iterable[str]) -> None:
+    """Remove the cache's own files of these clips, and the folders that this leaves empty."""
+    for name in clip_names:
+        for inner in (*(folder / name).glob("[0-9]*/"), folder / name):  # objects, then the clip
+            remove_partial(inner)
+            for path in [x for x in inner.glob("*.npy") if OWN_FILE.fullmatch(x.name)]:
+                path.unlink()
+            remove_if_empty(inner)
+    remove_if_empty(folder)
 
 
 def _store_all(

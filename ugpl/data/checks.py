@@ -11,12 +11,12 @@ import numpy as np
 from ugpl.console import progress
 from ugpl.data import video
 from ugpl.data.clips import Clip
+from ugpl.data.digests import content_digest
 from ugpl.data.findings import Findings
 from ugpl.data.flow import read_flow
-from ugpl.data.images import Size, read_picture, size_of, verified_size
-from ugpl.data.mask_encodings import Remark
-from ugpl.data.masks import Mask, Remarks
+from ugpl.data.images import Size, read_picture, same_proportions, size_of, verified_size
 from ugpl.data.painting import thumbnail, tinted
+from ugpl.data.review import Sketch, review, review_numbering
 from ugpl.data.stills import Still
 from ugpl.errors import some
 from ugpl.threads import prefetch
@@ -24,10 +24,10 @@ from ugpl.threads import prefetch
 
 @dataclass
 class Inspection:
-    clip: Clip  # with its length
+    clip: Clip  # with its length and digest
     findings: Findings = field(default_factory=Findings)
     sizes: Counter[Size] = field(default_factory=Counter)
-    remarks: dict[int, Remark] = field(default_factory=dict)
+    sketches: dict[int, Sketch] = field(default_factory=dict)
     pictures: dict[int, bytes] = field(default_factory=dict)  # masks over their frames, in JPEG
 
 
@@ -38,23 +38,21 @@ def checked(clips: list[Clip], findings: Findings) -> list[Clip]:
 
 def inspect(clips: list[Clip], findings: Findings, pictures: int = 0) -> list[Inspection]:
     """With that many pictures of each clip."""
-    done, remarks = [], Remarks()
+    done = []
     with progress("check", len(clips)) as advance:
         for inspection in prefetch(partial(_inspect, pictures=pictures), clips):
             done.append(inspection)
             findings.add(inspection.findings)
-            for index, remark in inspection.remarks.items():
-                remarks.add(inspection.clip.masks[index], remark)
             advance()
-    remarks.report(findings)
     return done
 
 
 def as_clip(stills: list[Still]) -> Clip:
     """Still images, in the form that the checks take."""
-    masks = {index: Mask((mask,)) for index, (_, mask) in enumerate(stills)}
+    masks = {index: mask for index, (_, mask) in enumerate(stills)}
     folder = stills[0][0].parent
-    return Clip(folder.name, folder, tuple(image for image, _ in stills), masks, stills=True)
+    images = tuple(image for image, _ in stills)
+    return Clip(folder.name, folder, images, masks, stills=True, conventions=masks[0].conventions)
 
 
 def require_size(path: Path, found: Size, frame: Size, findings: Findings) -> bool:
@@ -78,7 +76,8 @@ def _inspect(clip: Clip, pictures: int) -> Inspection:
             seen.sizes.update([size] if size else [])
             _inspect_mask(seen, index, size, frame if index in shown else None)
         whole = True
-    seen.clip = replace(clip, length=reached)
+    sound = whole and not findings.problems
+    seen.clip = replace(clip, length=reached, digest=content_digest(clip.footage) if sound else "")
     for index in (index for index in clip.masks if index >= reached):
         _inspect_mask(seen, index, None, None)
     for path in clip.flow.values():
@@ -86,10 +85,19 @@ def _inspect(clip: Clip, pictures: int) -> Inspection:
             read_flow(path, side=64)
     if whole:
         _check_numbering(seen.clip, findings)
+    findings.problems += review(clip, seen.sketches)
     if len(seen.sizes) > 1 and not clip.stills:
-        listed = some(f"{width}x{height}" for width, height in seen.sizes)
-        findings.notes.append(f"The frames of {clip.source} differ in size: {listed}.")
+        _check_sizes(seen)
     return seen
+
+
+def _check_sizes(seen: Inspection) -> None:
+    clip, sizes = seen.clip, list(seen.sizes)
+    fact = f"The frames of {clip.source} differ in size: {some(f'{w}x{h}' for w, h in sizes)}."
+    if clip.files and clip.masks and not all(same_proportions(x, sizes[0]) for x in sizes):
+        seen.findings.problems.append(f"{fact} Remove the stray pictures, or make several clips.")
+    else:
+        seen.findings.notes.append(fact)
 
 
 def _frames(clip: Clip, findings: Findings) -> Iterator[tuple[Size | None, Callable]]:
@@ -100,14 +108,15 @@ def _frames(clip: Clip, findings: Findings) -> Iterator[tuple[Size | None, Calla
             size = verified_size(path)
         yield size, partial(read_picture, path)
     for frame in () if clip.files else video.decode(clip.source):
-        yield video.upright_size(frame), partial(video.upright, frame)
+        yield frame.size, frame.pixels
 
 
 def _inspect_mask(seen: Inspection, index: int, size: Size | None, frame: Callable | None) -> None:
     if not (mask := seen.clip.masks.get(index)):
         return
     with seen.findings.collecting():
-        values, seen.remarks[index] = mask.decode()
+        decoded = mask.decode()
+        values, seen.sketches[index] = decoded.values, Sketch.of(decoded)
         if size and require_size(mask.path, size_of(values), size, seen.findings) and frame:
             seen.pictures[index] = thumbnail(tinted(frame(), values))
 
@@ -116,17 +125,16 @@ def _check_numbering(clip: Clip, findings: Findings) -> None:
     if not clip.length:
         findings.problems.append(f"{clip.source} has no frames. Remove or replace it.")
         return
-    numbered = [*((index, mask.path) for index, mask in clip.masks.items()), *clip.flow.items()]
+    misnumbered = review_numbering(clip)
+    findings.problems += misnumbered
+    masks = [(index, mask.path) for index, mask in clip.masks.items() if not misnumbered]
+    numbered = [*masks, *clip.flow.items()]
     findings.problems += [
         f"{path} is for frame {index}, but the frames of {clip.source.name} are "
         f"0 to {clip.length - 1}. Number the files from 0."
         for index, path in numbered
         if index >= clip.length
     ]
-    if not clip.files and next(iter(clip.masks), None) == 1:
-        findings.notes.append(
-            f"{clip.masks[1].path} is taken for the video's second frame: frames count from 0."
-        )
     if clip.flow and (
         missing := [clip.frame_name(i) for i in range(clip.length - 1) if i not in clip.flow]
     ):

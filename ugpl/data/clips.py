@@ -2,12 +2,13 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
+from ugpl.data.conventions import UNSTATED, Conventions
 from ugpl.data.images import read_picture
 from ugpl.data.masks import Mask
 from ugpl.data.names import folded
@@ -23,10 +24,18 @@ class Clip:
     masks: Mapping[int, Mask] = field(default_factory=dict)  # by frame position, in order
     flow: Mapping[int, Path] = field(default_factory=dict)
     length: int = 0  # known once `checks.checked` has read the clip through
+    digest: str = ""  # of the footage's bytes, and known at the same time
     dataset: str = ""
     own_name: str = ""  # where `distinct` has put the dataset's name before it
     sparse: bool = False  # --every leaves its masks alone
     stills: bool = False  # the frames are unrelated pictures
+    conventions: Conventions = UNSTATED
+    # Each object's own masks, where they are on different frames. `masks` are then incomplete.
+    objects: tuple[Mapping[int, Mask], ...] = ()
+
+    @property
+    def footage(self) -> tuple[Path, ...]:
+        return self.files or (self.source,)
 
     @property
     def lacks_flow(self) -> bool:
@@ -38,6 +47,20 @@ class Clip:
     def map_name(self, index: int) -> str:
         return f"{self.frame_name(index)}.png"
 
+    def mask_name(self, index: int) -> str | None:
+        """The name that a mask of this frame should have, if the stated numbering has one."""
+        numbering = self.conventions.numbering
+        if not numbering or numbering.as_named:
+            return self.map_name(index)
+        return None if (number := numbering.number(index)) is None else f"{number:05d}.png"
+
+    def by_object(self) -> list["Clip"]:
+        """Clips of the same frames whose masks are each complete."""
+        parts = enumerate(self.objects)
+        return [replace(self, name=f"{self.name}/{n}", masks=x, objects=()) for n, x in parts] or [
+            self
+        ]
+
     def read(self, indices: Iterable[int] | None = None) -> Iterator[np.ndarray]:
         """The frames at these positions, in the clip's order; by default all."""
         wanted = None if indices is None else set(indices)
@@ -46,14 +69,21 @@ class Clip:
         chosen = self.files if wanted is None else [self.files[index] for index in sorted(wanted)]
         return map(read_picture, chosen)
 
+    def read_with_alpha(self) -> Iterator[np.ndarray]:
+        if not self.files:
+            return read_video(self.source, alpha=True)
+        return (read_picture(path, "RGBA") for path in self.files)
+
     def thinned(self, every: int) -> "Clip":
         """The clip with only each Nth mask, from the first. Training sees no other form."""
         return self if self.sparse else replace(self, masks=dict(list(self.masks.items())[::every]))
 
     def withheld(self, every: int) -> "Clip":
         """The clip with only the masks that `thinned` drops."""
-        kept = self.thinned(every).masks
-        return replace(self, masks={i: mask for i, mask in self.masks.items() if i not in kept})
+        return self.without_masks(self.thinned(every).masks)
+
+    def without_masks(self, positions: Container[int]) -> "Clip":
+        return replace(self, masks={i: x for i, x in self.masks.items() if i not in positions})
 
 
 def distinct(clips: Sequence[Clip]) -> list[Clip]:

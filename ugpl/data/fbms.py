@@ -1,10 +1,12 @@
 """FBMS's `GroundTruth` folders, which hold other pictures beside the masks."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from ugpl.data import names
 from ugpl.data.clips import Clip
+from ugpl.data.conventions import Foreground
 from ugpl.data.findings import Findings
 from ugpl.data.masks import Mask
 from ugpl.data.names import folded
@@ -17,7 +19,7 @@ ENTRY = re.compile(
 )
 
 
-def fbms_masks(folder: Path, clip: Clip, findings: Findings) -> dict[int, Mask]:
+def with_fbms_masks(folder: Path, clip: Clip, findings: Findings) -> Clip:
     files = [path for path in names.files(folder) if "prob_gt" not in folded(path.stem)]
     files = [path for path in files if path.suffix.lower() == ".ppm"] or files
     text = "".join(path.read_text("latin-1") for path in names.files(folder, {".dat"}))
@@ -28,11 +30,20 @@ def fbms_masks(folder: Path, clip: Clip, findings: Findings) -> dict[int, Mask]:
         folded(mask): frames.get(folded(Path(frame).stem), int(position))
         for position, mask, frame in ENTRY.findall(text)
     }
-    paired = pair_all([path for path in files if folded(path.name) not in stated], clip, findings)
+    paired = pair_all(
+        [path for path in files if folded(path.name) not in stated],
+        clip,
+        findings,
+        clip.conventions,
+    )
     paired |= {stated[folded(path.name)]: path for path in files if folded(path.name) in stated}
 
-    def background(path: Path) -> int | None:
+    def mask(path: Path) -> Mask:
         usual = BACKGROUNDS.get(path.suffix.lower())
-        return regions[0] if usual is not None and regions and usual not in regions else usual
+        if usual is None or clip.conventions.object:
+            return Mask((path,), clip.conventions)
+        background = regions[0] if regions and usual not in regions else usual
+        foreground = Foreground("not", (f"{background & 0xFFFFFF:06x}",))
+        return Mask((path,), replace(clip.conventions, object=foreground))
 
-    return {index: Mask((path,), background(path)) for index, path in sorted(paired.items())}
+    return replace(clip, masks={index: mask(path) for index, path in sorted(paired.items())})

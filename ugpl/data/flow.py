@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from ugpl.data.clips import Clip
-from ugpl.data.images import Size, read_picture, require_pixels, resize, size_of
+from ugpl.data.images import Size, read_picture, require_pixels, resize, same_proportions, size_of
 from ugpl.errors import UgplError
 
 FLOOR = 1 / 500  # of the longer side: slower motion is not scaled up, so a still scene stays white
@@ -83,14 +83,19 @@ def _read_flo(path: Path) -> np.ndarray:
 def frame_pairs(frames: Iterable[np.ndarray]) -> Iterator[FramePair]:
     """Each frame with its position and the two frames that its flow is between.
 
-    The last frame repeats the pair before it, and a lone frame pairs with itself.
+    The last frame repeats the pair before it, and a lone frame pairs with itself. So does a frame
+    before a picture of other proportions, which cannot be of the same shot.
     """
     stream = iter(frames)
     current = next(stream)
     index, pair = 0, (current, current)
     for following in stream:
-        pair = (current, following)
-        yield index, current, pair
+        if same_proportions(size_of(current), size_of(following)):
+            pair = (current, following)
+            yield index, current, pair
+        else:
+            yield index, current, pair
+            pair = (following, following)
         index, current = index + 1, following
     yield index, current, pair
 
@@ -99,7 +104,7 @@ def flow_of(clip: Clip, index: int, pair: tuple[np.ndarray, np.ndarray], side: i
     """The clip's supplied flow if it has any, and otherwise DIS's."""
     if clip.flow:
         return read_flow(clip.flow.get(index) or clip.flow[index - 1], side)
-    return estimate(*pair, side)
+    return estimate(pair[0], pair[0] if clip.stills else pair[1], side)
 
 
 def picture(flow: np.ndarray, reverse_x: bool = False) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from ugpl.data import warping
 from ugpl.data.images import Box, Size, network_input, output_map, size_of
 
+SHARP_HEADROOM = 4  # a frame that is stored for the refiner is at most this times its side
 FAINTEST = 50  # grey level of the prior that the box takes in
 MARGINS = 0.12, 0.03  # of the object's longer side, and of the frame's
 LEAST_ASPECT, LEAST_SIDE = 0.6, 0.2  # the latter of the frame's longer side

@@ -1,7 +1,7 @@
 """Pictures as uint8 arrays: [H, W, 3] in RGB, or [H, W] in grey."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import cv2
@@ -41,6 +41,12 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise UgplError(f"{path} cannot be read as an image ({error}). Replace it.") from error
 
 
+def is_animated(path: Path) -> bool:
+    with suppress(OSError, EOFError, Image.DecompressionBombError), Image.open(path) as image:
+        return getattr(image, "is_animated", False)
+    return False  # whoever reads it will say what is wrong
+
+
 def open_image(path: Path) -> Image.Image:
     """Decode a whole file, turned as a viewer shows it."""
     with _opened(path) as image:
@@ -70,6 +76,11 @@ def read_picture(path: Path, mode: str = "RGB") -> np.ndarray:
 
 def write_png(path: Path, picture: np.ndarray) -> None:
     Image.fromarray(picture).save(path, "PNG", compress_level=3)
+
+
+def same_proportions(one: Size, other: Size) -> bool:
+    """Up to the rounding of a picture that was scaled."""
+    return abs(one[0] * other[1] / (one[1] * other[0]) - 1) < 0.05
 
 
 def size_of(picture: np.ndarray) -> Size:

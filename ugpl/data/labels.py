@@ -1,19 +1,24 @@
-"""Pseudo labels that another tool or a person made."""
+"""Pseudo labels and saliency maps that another tool or a person made."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from ugpl.console import progress
+from ugpl.data import names
 from ugpl.data.checks import require_size
 from ugpl.data.clips import Clip
+from ugpl.data.conventions import ConventionsFile
 from ugpl.data.findings import Findings
 from ugpl.data.images import Size, open_image, read_picture, size_of
-from ugpl.data.mask_encodings import NOISE, spread
-from ugpl.data.masks import Mask, Remarks
-from ugpl.data.pairing import folders_of, masks_in
+from ugpl.data.mask_encodings import LARGEST_INDEX, Decoded, is_coloured, is_lossy, strength_of
+from ugpl.data.mask_folders import unmergeable, with_masks_in, with_objects
+from ugpl.data.mask_shapes import NOISE, spread
+from ugpl.data.masks import Mask
+from ugpl.data.pairing import folders_of, pair_all
+from ugpl.data.review import Sketch, review
 from ugpl.errors import some
 from ugpl.threads import prefetch
 
@@ -22,72 +27,120 @@ SOFT_LEVELS = 32  # more greys than a mask has objects
 
 @dataclass(frozen=True)
 class Labels:
-    """One clip's, for its frames without a mask."""
+    """One clip's labels or maps, by frame position."""
 
     files: dict[int, Mask]
     # Probabilities are read as they are. As a mask, a faint one would be numbered objects.
     soft: bool
 
+    def decode(self, index: int) -> Decoded:
+        label = self.files[index]
+        as_is = self.soft and len(label.files) == 1 and not label.conventions.object
+        greys = _greys(label.path) if as_is else None
+        return label.decode() if greys is None else Decoded(greys)
+
     def of(self, clip: Clip) -> Iterator[tuple[int, np.ndarray]]:
         """A label for every frame. Given masks stay as they are."""
         for index, mask in clip.masks.items():
             yield index, mask.read()
-        for index, label in self.files.items():
-            yield index, read_picture(label.path, "L") if self.soft else label.read()
+        for index in self.files:
+            yield index, self.decode(index).values
+
+
+def as_maps(files: dict[int, Mask]) -> Labels:
+    """Greys are scored as they are, as the benchmarks do, unless they number objects."""
+
+    def is_bright(label: Mask) -> bool:
+        return (greys := _greys(label.path)) is not None and greys.max() > LARGEST_INDEX
+
+    return Labels(files, any(map(is_bright, files.values())) or _any_soft(files.values()))
 
 
 def find_labels(
     root: Path, clips: list[Clip], every: int, sizes: dict[Path, set[Size]], findings: Findings
 ) -> dict[str, Labels]:
     """Every file is read through. `sizes` has those of each source's frames."""
-    folders, found, remarks = folders_of(root, clips), {}, Remarks()
+    folders, found, file = folders_of(root, clips), {}, ConventionsFile(root)
 
     def check(clip: Clip) -> tuple[Labels, Findings]:
         own, kept = Findings(), clip.thinned(every).masks
-        given = masks_in(folders[clip.name], clip, own) if clip.name in folders else {}
+        supplied = replace(clip, masks={}, conventions=file.of(clip.name))
+        if clip.name in folders:
+            supplied = _with_labels_in(folders[clip.name], supplied, own)
+        given = supplied.masks
         wanted = [index for index in range(clip.length) if index not in kept]
+        if beyond := [label.path for index, label in given.items() if index >= clip.length]:
+            own.problems.append(
+                f"{beyond[0]} is past the last frame. Number the files from 0."
+                + supplied.conventions.question("numbering", {"they count from 1": "from 1"})
+            )
         if missing := [clip.map_name(index) for index in wanted if index not in given]:
             own.problems.append(
                 f"{root / clip.name} lacks the labels {some(missing)}. "
                 "Supply one for every training frame without a mask."
             )
-        if beyond := [label.path for index, label in given.items() if index >= clip.length]:
-            own.problems.append(f"{beyond[0]} is past the last frame. Number the files from 0.")
         files = {index: given[index] for index in wanted if index in given}
         if any(i in clip.masks and x.path.samefile(clip.masks[i].path) for i, x in files.items()):
             own.problems.append(
                 f"{root} holds the masks that --every withholds. Give other labels."
             )
-        soft = False
+        labels, sketches = Labels(files, False), {}
         with own.collecting():
-            soft = any(map(_is_soft, files.values()))
-        for label in files.values():
+            labels = Labels(files, _any_soft(files.values()))
+        for index, label in files.items():
             with own.collecting():
-                if soft:
-                    size = open_image(label.path).size
-                else:
-                    values, remark = label.decode()
-                    size = size_of(values)
-                    remarks.add(label, remark)
+                decoded = labels.decode(index)
+                sketches[index], size = Sketch.of(decoded), size_of(decoded.values)
                 if size not in sizes[clip.source]:
                     require_size(label.path, size, min(sizes[clip.source]), own)
-        return Labels(files, soft), own
+        own.problems += review(supplied, sketches, drawn=False)
+        return labels, own
 
     with progress("labels", len(clips)) as advance:
         for clip, (labels, own) in zip(clips, prefetch(check, clips), strict=True):
             found[clip.name] = labels
             findings.add(own)
             advance()
-    remarks.report(findings)
     return found
+
+
+def _with_labels_in(folder: Path, clip: Clip, findings: Findings) -> Clip:
+    """Labels must cover every frame, so folders beside them, such as cut-outs, can add nothing."""
+    if names.files(folder) and not clip.conventions.frame_number:
+        files = pair_all(names.pictures(folder, findings), clip, findings, clip.conventions)
+        return with_objects(clip, files, [], findings)
+    if (clip := with_masks_in(folder, clip, findings)).objects:
+        findings.problems.append(unmergeable(clip, "into labels"))
+    return clip
+
+
+def _greys(path: Path) -> np.ndarray | None:
+    """A picture's alpha if it is on transparency, or else its greys. None if it has colours."""
+    image = open_image(path)
+    if image.mode == "L" and not image.has_transparency_data:
+        return np.asarray(image)
+    strength, ground = strength_of(image)
+    if ground == "transparent":
+        return strength
+    if image.mode.startswith("I") and np.asarray(image).max() > 255:
+        return read_picture(path, "L")
+    if image.mode == "F" and 0 <= (values := np.asarray(image)).min() <= values.max() <= 1:
+        return np.rint(255 * values).astype(np.uint8)
+    return None if is_coloured(image, tolerance=8 * is_lossy(image, path)) else strength
+
+
+def _any_soft(labels: Iterable[Mask]) -> bool:
+    return any(map(_is_soft, labels))
 
 
 def _is_soft(label: Mask) -> bool:
     """Many greys, a few that rise without an edge, or nothing near black or white."""
-    image = open_image(label.path)
-    if len(label.files) > 1 or image.mode != "L" or image.format == "JPEG":
+    if len(label.files) > 1 or (values := _greys(label.path)) is None:
         return False
-    greys, values = image.getcolors(SOFT_LEVELS), np.asarray(image)
     if values.min() > NOISE and values.max() < 255 - NOISE:
         return True
-    return greys is None or (len(greys) > 2 and bool(spread(values).max() < values.max() / 2))
+    if label.path.suffix.lower() != ".png" and is_lossy(open_image(label.path), label.path):
+        between = (values > NOISE) & (values < 255 - NOISE)  # ringing stays outside of this
+        return bool((between & (spread(values) < NOISE)).mean() > 0.01)
+    levels = np.count_nonzero(np.bincount(values.ravel()))
+    return levels > SOFT_LEVELS or (levels > 2 and bool(spread(values).max() < values.max() / 2))

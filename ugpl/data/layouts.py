@@ -1,19 +1,20 @@
 """Recognising the folder layouts that users have. No picture is opened here."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ugpl.data import names, pairing, splits, stills
+from ugpl.data import benchmarks, footage, names, pairing, splits, stills
 from ugpl.data.clips import Clip, distinct
-from ugpl.data.fbms import fbms_masks
+from ugpl.data.conventions import ConventionsFile
+from ugpl.data.fbms import with_fbms_masks
 from ugpl.data.findings import Findings
-from ugpl.data.masks import Mask
+from ugpl.data.mask_folders import with_masks, with_masks_in, with_objects
 from ugpl.data.names import VIDEO_SUFFIXES, child, first_child, folded
 from ugpl.data.splits import Dataset
-from ugpl.errors import UgplError, some
+from ugpl.errors import UgplError
 
 OWN = "own data"
 RESOLUTIONS = ("480p", "Full-Resolution", "1080p")
@@ -46,11 +47,20 @@ def find_dataset(root: Path, findings: Findings) -> Dataset:
 def find_footage(path: Path, findings: Findings) -> Dataset:
     """A video, a folder of frames, a folder of either, or a dataset without its masks."""
     if path.is_file():
-        return splits.unsplit("video", [Clip(path.stem, path)])
-    if dataset := recognise(path, findings, masks=False):
+        clips = [Clip(path.stem, path)]
+    elif dataset := recognise(path, findings, masks=False):
         return dataset
-    itself = None if names.files(path, VIDEO_SUFFIXES) else _clip(path.resolve(), findings)
-    return splits.unsplit("footage", [itself] if itself else _clips_in(path, findings))
+    elif stills.holds_stills(path) and child(names.unwrapped(path), *stills.MASK_FOLDERS):
+        images = child(names.unwrapped(path), *stills.IMAGE_FOLDERS) or path
+        pictures = tuple(names.by_stem(names.pictures(images, findings), findings).values())
+        clips = [Clip(images.name, images, pictures, stills=True)]
+    else:
+        clips = footage.loose_footage(path, findings)
+    # A clip that is taken out of its dataset keeps what is stated for it there.
+    if folded((videos := clips[0].source.absolute().parent).name) == "videos":
+        file = ConventionsFile(videos.parent)
+        clips = [replace(x, conventions=file.of(x.name, x.source.name)) for x in clips]
+    return splits.unsplit("footage", clips)
 
 
 def find_truth(root: Path, findings: Findings) -> Dataset:
@@ -58,23 +68,50 @@ def find_truth(root: Path, findings: Findings) -> Dataset:
     if dataset := recognise(root, findings):
         return dataset
     folder = child(names.unwrapped(root), *stills.MASK_FOLDERS) or root
-    itself = _clip(folder.resolve(), findings)
-    clips = [replace(itself, stills=True)] if itself else _clips_in(folder, findings)
-    clips = [
-        replace(x, dataset=dataset_name(root), masks={i: Mask((f,)) for i, f in enumerate(x.files)})
-        for x in clips
-    ]
-    return _split(Found("masks", clips), root, findings)
+    in_dataset = [root.resolve().parent] * (folded(root.resolve().name) in names.MASK_FOLDERS)
+    file = ConventionsFile(root, names.unwrapped(root), *in_dataset)
+    inner = [x for x in names.input_folders(folder) if names.files(x) or names.folders(x)]
+    if len(names.files(folder)) > footage.MOST_STRAYS * bool(inner):
+        files = tuple(names.by_stem(names.pictures(folder, findings), findings).values())
+        masks = {index: stills.still_mask(path, file.of()) for index, path in enumerate(files)}
+        clips = [
+            Clip(folder.resolve().name, folder, files, masks, stills=True, conventions=file.of())
+        ]
+    elif not inner:
+        raise UgplError(f"{folder} has no masks. Put them in a folder for each sequence.")
+    else:
+        entries = names.entries(folder)
+        found = [_masks_alone(x, file, findings) if x in inner else None for x in entries]
+        clips = footage.present(entries, found, findings)
+    return _split(
+        Found("masks", [replace(x, dataset=dataset_name(root)) for x in clips]), root, findings
+    )
+
+
+def _masks_alone(folder: Path, file: ConventionsFile, findings: Findings) -> Clip:
+    """Without frames, the masks' own names stand for theirs, unless only the numbers can."""
+    clip = Clip(folder.name, folder, conventions=(stated := file.of(folder.name)))
+    if names.folders(folder) or stated.numbering or stated.frame_number:
+        return with_masks_in(folder, clip, findings)
+    files = tuple(names.by_stem(names.pictures(folder, findings), findings).values())
+    return with_objects(replace(clip, files=files), dict(enumerate(files)), [], findings)
 
 
 def recognise(root: Path, findings: Findings, masks: bool = True) -> Dataset | None:
     """A layout, or one that is divided among folders such as Trainingset and Testset."""
     names.require_folder(root)
-    reader = _Reader(dataset_name(root), findings, masks)
-    for folder in dict.fromkeys((root, names.unwrapped(root))):
+    roots = list(dict.fromkeys((root, names.unwrapped(root))))
+    reader = _Reader(roots, findings, masks)
+    for folder in roots:
         if found := reader.read(folder):
-            return _split(found, folder, findings)
-    return _in_parts(names.unwrapped(root), reader)
+            dataset: Dataset | None = _split(found, folder, findings)
+            break
+    else:
+        dataset = _in_parts(roots[-1], reader)
+    if dataset:
+        known = [name for x in dataset.all for name in (x.own_name or x.name, x.source.name)]
+        ConventionsFile(*roots).require_clips(known, findings)
+    return dataset
 
 
 def _in_parts(root: Path, reader: "_Reader") -> Dataset | None:
@@ -125,13 +162,13 @@ def _split(found: Found, root: Path, findings: Findings) -> Dataset:
 
 
 class _Reader:
-    def __init__(self, dataset: str, findings: Findings, masks: bool) -> None:
-        self.dataset, self.findings, self.masks = dataset, findings, masks
+    def __init__(self, roots: list[Path], findings: Findings, masks: bool) -> None:
+        self.roots, self.findings, self.masks = roots, findings, masks
 
     def read(self, root: Path) -> Found | None:
-        found = self._in_trees(root) or self._in_sequences(root)
+        found = self._in_trees(root) or self._in_sequences(root) or self._in_visal(root)
         return found and found._replace(
-            clips=[replace(x, dataset=self.dataset) for x in found.clips]
+            clips=[replace(x, dataset=dataset_name(self.roots[0])) for x in found.clips]
         )
 
     def _in_trees(self, root: Path) -> Found | None:
@@ -149,64 +186,67 @@ class _Reader:
             layout = "SegTrack-V2" if masks and not annotations else "the authors'"
         else:
             return None
-        clips = _clips_in(frames, self.findings)
+        clips = self._stated(layout, footage.clips_in(frames, self.findings), root)
         if masks and self.masks:
-            # SegTrack-V2's worm has a mask without a frame.
-            clips = pairing.with_masks(clips, masks, self.findings, strict=layout != "SegTrack-V2")
+            clips = with_masks(clips, masks, self.findings)
         flow = first_child(root, "flow", "raft_flow")
-        return Found(layout, pairing.with_flow(clips, flow, self.findings), lists)
+        clips = pairing.with_flow(clips, flow, self.findings)
+        if self.masks and flow and names.entries(flow) and not any(clip.flow for clip in clips):
+            self.findings.problems.append(
+                f"{flow} has no clip's flow. Put it in <clip>/<frame>.flo or .png, or move it out."
+            )
+        return Found(layout, clips, lists)
 
     def _in_sequences(self, root: Path) -> Found | None:
         """Layouts with a folder for each sequence, which may be the root itself."""
-        for folders in ([root.resolve()], names.folders(root)):
+        for folders in ([root.resolve()], names.input_folders(root)):
             if any(child(folder, "Imgs") for folder in folders):
-                clips = [
-                    self._sequence(
-                        x, child(x, "Imgs"), first_child(x, *DAVSOD_MASKS), pairing.masks_in
-                    )
-                    for x in folders
-                ]
-                return Found("DAVSOD", _present(folders, clips, self.findings))
+                parts = [(x, child(x, "Imgs"), first_child(x, *DAVSOD_MASKS)) for x in folders]
+                return self._sequences("DAVSOD", root, parts, with_masks_in)
             if any(child(folder, "GroundTruth") and names.files(folder) for folder in folders):
-                clips = [self._sequence(x, x, child(x, "GroundTruth"), fbms_masks) for x in folders]
-                return Found("FBMS", _present(folders, clips, self.findings))
+                parts = [(x, x, child(x, "GroundTruth")) for x in folders]
+                return self._sequences("FBMS", root, parts, with_fbms_masks)
         return None
 
-    def _sequence(
+    def _sequences(
         self,
-        folder: Path,
-        frames: Path | None,
-        masks: Path | None,
-        masks_in: Callable[[Path, Clip, Findings], Mapping[int, Mask]],
-    ) -> Clip | None:
-        if not (frames and (clip := _clip(frames, self.findings))):
+        layout: str,
+        root: Path,
+        parts: list[tuple[Path, Path | None, Path | None]],
+        masked: Callable[[Path, Clip, Findings], Clip],
+    ) -> Found:
+        """Each part is a sequence's folder, its frames' and its masks'."""
+        clips = []
+        for folder, frames, masks in parts:
+            if clip := footage.clip_at(frames, self.findings) if frames else None:
+                (clip,) = self._stated(
+                    layout, [replace(clip, name=folder.name, source=folder)], root
+                )
+                if masks and self.masks:
+                    clip = masked(masks, clip, self.findings)
+            elif masks and self.masks:
+                self.findings.problems.append(f"{masks} has no frames beside it. Add them.")
+            clips.append(clip)
+        return Found(layout, footage.present([x for x, _, _ in parts], clips, self.findings))
+
+    def _in_visal(self, root: Path) -> Found | None:
+        """One flat folder of masks, beside the sequences' folders or a folder of those."""
+        masks = child(root, "GroundTruth")
+        others = [x for x in names.input_folders(root) if x != masks]
+        if not (masks and masks.is_dir() and names.files(masks) and others):
             return None
-        clip = replace(clip, name=folder.name, source=folder)
-        if masks and self.masks:
-            return replace(clip, masks=masks_in(masks, clip, self.findings))
-        return clip
+        if frames := child(root, "ViSal") or (None if any(map(names.files, others)) else others[0]):
+            clips = footage.clips_in(frames, self.findings)
+        else:
+            found = [footage.clip_at(x, self.findings) for x in others]
+            clips = footage.present(others, found, self.findings)
+        clips = self._stated("ViSal", clips, root)
+        return Found("ViSal", with_masks(clips, masks, self.findings) if self.masks else clips)
 
-
-def _clip(path: Path, findings: Findings) -> Clip | None:
-    if not path.is_dir():
-        return Clip(path.stem, path) if path.suffix.lower() in VIDEO_SUFFIXES else None
-    frames = tuple(names.by_stem(names.pictures(path, findings), findings).values())
-    return Clip(path.name, path, frames) if frames else None
-
-
-def _clips_in(folder: Path, findings: Findings) -> list[Clip]:
-    entries = names.entries(folder) if folder.is_dir() else []
-    if not any(clips := [_clip(path, findings) for path in entries]):
-        raise UgplError(
-            f"{folder} has no frames. Put a video file or a folder there for each clip."
-        )
-    return _present(entries, clips, findings)
-
-
-def _present(entries: list[Path], clips: list[Clip | None], findings: Findings) -> list[Clip]:
-    if others := [path.name for path, clip in zip(entries, clips, strict=True) if not clip]:
-        findings.notes.append(
-            f"Passed over in {entries[0].parent}, as neither videos nor folders of frames: "
-            f"{some(others)}."
-        )
-    return distinct([clip for clip in clips if clip])
+    def _stated(self, layout: str, clips: list[Clip], root: Path) -> list[Clip]:
+        file = ConventionsFile(*self.roots, root)
+        usual = benchmarks.usual_conventions
+        return [
+            replace(x, conventions=file.of(x.name, x.source.name, usual=usual(layout, x.name)))
+            for x in clips
+        ]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ugpl.data.findings import Findings
 from ugpl.errors import UgplError, some
+from ugpl.ledger import is_output
 
 IMAGE_SUFFIXES = {
     ".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".gif",
@@ -21,8 +22,16 @@ UNREAD_SUFFIXES = {
 CLUTTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 VIDEO_SUFFIXES = {
     ".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".ogv",
-    ".ts", ".mts", ".m2ts", ".3gp", ".mxf",
+    ".ts", ".mts", ".m2ts", ".3gp", ".mxf", ".3g2", ".asf", ".dv", ".vob", ".m2v", ".qt", ".y4m",
+    ".h264", ".h265", ".hevc", ".apng",
 }  # fmt: skip
+# The folders of the known layouts, as `folded` gives their names.
+FRAME_FOLDERS = {"videos", "jpegimages", "imgs", "images", "visal"}
+MASK_FOLDERS = {
+    "masks", "annotations", "groundtruth", "ground-truth", "gt", "gt_object_level",
+    "ground_truth_mask",
+}  # fmt: skip
+FLOW_FOLDERS = {"flow", "raft_flow"}
 
 
 def folded(name: str) -> str:
@@ -52,8 +61,29 @@ def folders(folder: Path) -> list[Path]:
     return _sorted(folder, os.DirEntry.is_dir)
 
 
-def files(folder: Path, suffixes: Collection[str] = IMAGE_SUFFIXES) -> list[Path]:
-    return _sorted(folder, lambda x: not x.is_dir() and Path(x.name).suffix.lower() in suffixes)
+def files(folder: Path, suffixes: Collection[str] | None = IMAGE_SUFFIXES) -> list[Path]:
+    """By default the pictures, and with None every file."""
+
+    def wanted(entry: os.DirEntry) -> bool:
+        suffix = Path(entry.name).suffix.lower()
+        return not entry.is_dir() and (suffixes is None or suffix in suffixes)
+
+    return _sorted(folder, wanted)
+
+
+def input_folders(folder: Path) -> list[Path]:
+    """Without those that ugpl wrote, so that an output beside the data does not hide its layout."""
+    found = folders(folder)
+    return [x for x in found if not _holds_only_output(x)] or found
+
+
+def _holds_only_output(folder: Path, depth: int = 3) -> bool:
+    if is_output(folder):
+        return True
+    with os.scandir(folder) as listing:
+        first = next(listing, None)
+        alone = first and first.is_dir() and not next(listing, None)
+    return bool(depth and first and alone and _holds_only_output(Path(first), depth - 1))
 
 
 def pictures(folder: Path, findings: Findings) -> list[Path]:
@@ -70,14 +100,14 @@ def pictures(folder: Path, findings: Findings) -> list[Path]:
 def unwrapped(folder: Path) -> Path:
     """Past the folders that hold nothing but the next, as unpacking an archive leaves them."""
     for _ in range(3):
-        inner = folders(folder)
+        inner = input_folders(folder)
         if (
             len(inner) != 1
             or not folders(inner[0])
             or files(folder, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
         ):
             break
-        if folded(inner[0].name) in ("masks", "annotations", "groundtruth"):
+        if folded(inner[0].name) in MASK_FOLDERS:
             break
         folder = inner[0]
     return folder

@@ -7,80 +7,102 @@ from pathlib import Path
 
 from ugpl.data import names
 from ugpl.data.clips import Clip
+from ugpl.data.conventions import UNSTATED, Conventions
 from ugpl.data.findings import Findings
-from ugpl.data.masks import Mask
 from ugpl.data.names import IMAGE_SUFFIXES, folded
-from ugpl.errors import UgplError, some
+from ugpl.errors import UgplError
+
+PADDED = 3  # digits: a number this wide counts frames, not objects or versions
+MOST_OBJECTS = 9
 
 
-def numbers(paths: Sequence[Path], clip: Clip) -> list[int | None]:
-    """Each name's frame number: the one number that differs between the names, or else the last.
+def digit_runs(path: Path, clip: Clip) -> list[str]:
+    """The numbers in a file's name, after the clip's own name."""
+    stem, prefix = folded(path.stem), folded(clip.own_name or clip.name)
+    rest = stem.removeprefix(prefix)
+    cuts_a_number = prefix[-1:].isdecimal() and rest[:1].isdecimal()
+    return (not cuts_a_number and re.findall(r"\d+", rest)) or re.findall(r"\d+", stem)
 
-    There is none in `00010 (1)`, where a padded number comes before a shorter one.
+
+def numbers(paths: Sequence[Path], clip: Clip, which: int | None = None) -> list[int | None]:
+    """Each name's frame number, or None where the name leaves it in doubt.
+
+    Of several numbers it is the one that differs between the names, unless that could count the
+    objects of one frame, as in `00010_1`. Failing that, it is the last, if it is the widest.
     """
-    prefix = folded(clip.own_name or clip.name)
-    stems = [folded(path.stem) for path in paths]
-    rows = [re.findall(r"\d+", stem) for stem in stems]
-    if len({len(row) for row in rows}) == 1:
-        varying = [column for column in zip(*rows, strict=True) if len(set(column)) > 1]
+    rows = [digit_runs(path, clip) for path in paths]
+    if which:
+        return [int(row[which - 1]) if which <= len(row) else None for row in rows]
+    if len({len(row) for row in rows}) == 1 and len(rows[0]) > 1:
+        varying = [i for i, column in enumerate(zip(*rows, strict=True)) if len(set(column)) > 1]
         if len(varying) == 1:
-            return [int(digits) for digits in varying[0]]
+            found = [int(row[varying[0]]) for row in rows]
+            counts = max(found) <= min(len(found), MOST_OBJECTS) and len(found) != len(clip.files)
+            if not counts or _is_widest(rows[0], varying[0]):
+                return list(found)
+    return [int(row[-1]) if len(row) == 1 or _is_widest(row, -1) else None for row in rows]
 
-    def last(stem: str, row: list[str]) -> int | None:
-        earlier = re.findall(r"\d+", stem.removeprefix(prefix))[:-1]
-        doubtful = any(x.startswith("0") and len(x) > max(len(row[-1]), 2) for x in earlier)
-        return int(row[-1]) if row and not doubtful else None
 
-    return list(map(last, stems, rows))
+def _is_widest(row: list[str], place: int) -> bool:
+    """Whether it is padded, and no other padded number is wider. A date may be."""
+    return bool(row) and len(row[place]) >= max([PADDED, *(len(x) for x in row if x[0] == "0")])
+
+
+def positions(paths: Sequence[Path], clip: Clip, stated: Conventions) -> list[int | None]:
+    """The position of each file's frame, or None for a file that matches no one frame."""
+    found = numbers(paths, clip, stated.frame_number)
+    if (numbering := stated.numbering) and not numbering.as_named and not clip.stills:
+        places = [None if number is None else numbering.position(number) for number in found]
+        return [None if x is None or x < 0 or 0 < len(clip.files) <= x else x for x in places]
+    if not clip.files:  # a video's frame numbers are its positions
+        return found
+    named = {folded(frame.stem): position for position, frame in enumerate(clip.files)}
+    numbered: dict[int | None, int | None] = {}
+    for position, number in enumerate([] if clip.stills else numbers(clip.files, clip)):
+        if number is None and (row := digit_runs(clip.files[position], clip)):
+            number = int(row[-1])  # frames have no objects to count
+        numbered[number] = None if number is None or number in numbered else position
+    return [named.get(folded(x.stem), numbered.get(n)) for x, n in zip(paths, found, strict=True)]
 
 
 def pair(
-    paths: Sequence[Path], clip: Clip, findings: Findings
+    paths: Sequence[Path], clip: Clip, findings: Findings, stated: Conventions = UNSTATED
 ) -> tuple[dict[int, Path], list[Path]]:
     """The files by their frames' positions, and those that match no one frame."""
-    named = {folded(frame.stem): position for position, frame in enumerate(clip.files)}
-    numbered: dict[int | None, list[int]] = {}
-    for position, number in enumerate(numbers(clip.files, clip)):
-        numbered.setdefault(number, []).append(position)
     paired: dict[int, Path] = {}
     strays = []
-    for path, number in zip(paths, numbers(paths, clip), strict=True):
-        if folded(path.stem) in named:
-            matches = [named[folded(path.stem)]]
-        elif number is None or clip.stills:
-            matches = []
-        else:  # a video's frame numbers are its positions
-            matches = numbered.get(number, []) if clip.files else [number]
-        if len(matches) != 1:
+    for path, position in zip(paths, positions(paths, clip, stated), strict=True):
+        if position is None:
             strays.append(path)
-        elif (other := paired.setdefault(matches[0], path)) != path:
-            findings.problems.append(f"{other} and {path.name} belong to the same frame. Keep one.")
+        elif (other := paired.setdefault(position, path)) != path:
+            findings.problems.append(
+                f"{other} and {path.name} belong to the same frame. Keep one."
+                + _which_number(path, clip, stated)
+            )
     return dict(sorted(paired.items())), strays
 
 
-def pair_all(paths: Sequence[Path], clip: Clip, findings: Findings) -> dict[int, Path]:
-    paired, strays = pair(paths, clip, findings)
+def pair_all(
+    paths: Sequence[Path], clip: Clip, findings: Findings, stated: Conventions = UNSTATED
+) -> dict[int, Path]:
+    paired, strays = pair(paths, clip, findings, stated)
     rule = "after its frame" if clip.files else "by its frame's number alone, from 0"
-    findings.problems += [f"{path} matches no one frame. Name it {rule}." for path in strays]
+    findings.problems += [
+        f"{path} matches no one frame. Name it {rule}.{_which_number(path, clip, stated)}"
+        for path in strays
+    ]
     return paired
 
 
-def masks_in(folder: Path, clip: Clip, findings: Findings, strict: bool = True) -> dict[int, Mask]:
-    """The folder's own files or, without any, those of its numbered objects: `1/`, `2/`, ..."""
-    objects = [x for x in names.folders(folder) if x.name.isdecimal()]
-    found: dict[int, tuple[Path, ...]] = {}
-    for each in [folder] if names.files(folder) or not objects else objects:
-        files = names.pictures(each, findings)
-        if strict:
-            paired = pair_all(files, clip, findings)
-        else:
-            paired, strays = pair(files, clip, findings)
-            findings.notes += [f"Passed over, as masks without a frame: {some(strays)}."] * bool(
-                strays
-            )
-        for index, path in paired.items():
-            found[index] = (*found.get(index, ()), path)
-    return {index: Mask(found[index]) for index in sorted(found)}
+def _which_number(path: Path, clip: Clip, stated: Conventions) -> str:
+    row = digit_runs(path, clip)
+    if stated.frame_number or not 1 < len(row) <= 4:
+        return ""
+    answers = {
+        f"number {place} in the name ({digits}) is the frame's": str(place)
+        for place, digits in enumerate(row, 1)
+    }
+    return stated.question("frame_number", answers)
 
 
 def folders_of(root: Path, clips: Iterable[Clip]) -> dict[str, Path]:
@@ -102,25 +124,6 @@ def folders_of(root: Path, clips: Iterable[Clip]) -> dict[str, Path]:
                 found[clip.name] = folder
                 break
     return found
-
-
-def with_masks(
-    clips: list[Clip], root: Path, findings: Findings, strict: bool = True
-) -> list[Clip]:
-    """The clips with the masks in `root/<name>/`."""
-    folders = folders_of(root, clips)
-    for folder in sorted(set(names.folders(root)) - set(folders.values())):
-        findings.problems.append(
-            f"{folder} matches no clip. Name it after one of: {some(c.name for c in clips)}."
-        )
-    if loose := names.files(root):
-        findings.notes.append(f"Passed over, as masks outside a clip's folder: {some(loose)}.")
-    return [
-        replace(clip, masks=masks_in(folders[clip.name], clip, findings, strict))
-        if clip.name in folders
-        else clip
-        for clip in clips
-    ]
 
 
 def with_flow(clips: list[Clip], root: Path | None, findings: Findings) -> list[Clip]:

@@ -49,10 +49,11 @@ def by_lists(layout: str, clips: list[Clip], folder: Path, findings: Findings) -
     everyone = {clip.name for clip in clips}
     val = lists.get("val", lists.get("test", everyone - lists.get("train", set())))
     train = lists.get("train", everyone - val - lists.get("test", set()))
-    if both := sorted(train & val):
-        findings.problems.append(
-            f"Both train.txt and val.txt in {folder} list {some(both)}. Keep each in one."
-        )
+    for split in ("val", "test"):
+        if both := sorted(train & lists.get(split, set())):
+            findings.problems.append(
+                f"Both train.txt and {split}.txt in {folder} list {some(both)}. Keep each in one."
+            )
     parts = ([clip for clip in clips if clip.name in part] for part in (train, val))
     return Dataset(layout, clips, next(parts), next(parts), f"the lists in {folder}")
 

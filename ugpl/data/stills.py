@@ -1,15 +1,19 @@
 """Still images with masks, for pre-training."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ugpl.data import names
+from ugpl.data.benchmarks import is_published_still
+from ugpl.data.conventions import Conventions, ConventionsFile
 from ugpl.data.findings import Findings
+from ugpl.data.masks import Mask
 from ugpl.errors import UgplError, some
 
-Still = tuple[Path, Path]  # an image and its mask
+Still = tuple[Path, Mask]  # an image and its mask
 
 IMAGE_FOLDERS = ("images", "DUTS-TR-Image", "DUTS-TE-Image")
-MASK_FOLDERS = ("masks", "DUTS-TR-Mask", "DUTS-TE-Mask")
+MASK_FOLDERS = ("masks", "DUTS-TR-Mask", "DUTS-TE-Mask", "ground_truth_mask")
 
 
 def holds_stills(root: Path) -> bool:
@@ -31,4 +35,11 @@ def find_stills(root: Path, findings: Findings) -> list[Still]:
         findings.problems.append(
             f"Each still image needs a mask of the same name. Unpaired: {some(lone)}."
         )
-    return [(picture, found[stem]) for stem, picture in pictures.items() if stem in found]
+    file = ConventionsFile(root, names.unwrapped(root))
+    file.require_clips([], findings)
+    stated = file.of()
+    return [(x, still_mask(found[stem], stated)) for stem, x in pictures.items() if stem in found]
+
+
+def still_mask(path: Path, stated: Conventions) -> Mask:
+    return Mask((path,), replace(stated, published=is_published_still(path)))

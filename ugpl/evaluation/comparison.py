@@ -13,6 +13,7 @@ from ugpl.evaluation.pages import TEMPLATES, embedded, write_page
 from ugpl.evaluation.plots import line_plot
 from ugpl.evaluation.tables import Methods
 from ugpl.files import write_text
+from ugpl.inference.outputs import require_outside_data
 
 
 def method_names(folders: Sequence[Path]) -> list[str]:
@@ -32,12 +33,14 @@ def as_json(methods: Methods) -> dict:
 
 
 def require_empty(out: Path) -> None:
+    require_outside_data(out)
     if out.exists() and (not out.is_dir() or names.entries(out)):
         raise UgplError(f"{out} already holds something. Choose a new or empty folder for --out.")
 
 
 def curve_plots(methods: Methods, dataset: str) -> dict[str, bytes]:
-    means = {printable(name): x.datasets[dataset].mean for name, x in methods.items()}
+    scores = {printable(name): x.datasets[dataset] for name, x in methods.items()}
+    means = {name + " (trained on)" * bool(x.trained_on): x.mean for name, x in scores.items()}
     # A threshold that no pixel reaches has no precision.
     pr = {name: (x.recall[x.recall > 0], x.precision[x.recall > 0]) for name, x in means.items()}
     f = {name: (np.arange(255, -1, -1), x.f) for name, x in means.items()}

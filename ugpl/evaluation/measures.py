@@ -39,5 +39,5 @@ def score_frame(grey: np.ndarray, mask: np.ndarray) -> FrameScore:
         precision=precision,
         recall=recall,
         f=f,
-        e=alignment.changeable_ems[0],
+        e=np.minimum(alignment.changeable_ems[0], 1),  # it divides by one pixel too few
     )

@@ -37,10 +37,8 @@ class Subject:
 
 def write_report(path: Path, about: str, log: list[dict], subjects: Mapping[str, Subject]) -> None:
     scored = {TITLES[name]: x.scores for name, x in subjects.items() if x.scores}
-    rows = [tables.by_dataset({title: scores}) for title, scores in scored.items()]
-    table = (
-        [["dataset", "output", *rows[0][0][2:]], *(x for t in rows for x in t[1:])] if rows else []
-    )
+    header, *rows = tables.by_dataset(scored)
+    table = [["dataset", "output", *header[2:]], *rows] if rows else []
     stages = dict.fromkeys(row["stage"] for row in log)
     write_page(
         path,

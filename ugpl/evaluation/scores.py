@@ -6,7 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-MEASURES = {"s": "S", "max_f": "max F", "mae": "MAE", "max_e": "max E", "weighted_f": "weighted F"}
+MEASURES = {
+    "s": "S",
+    "max_f": "max F",
+    "mae": "MAE",
+    "max_e": "max E",
+    "weighted_f": "weighted F",
+    "mean_f": "mean F",
+}
 
 
 class FrameScore(NamedTuple):
@@ -25,6 +32,7 @@ class Score:
     mean: FrameScore = field(repr=False)
     frames: int
     worst: int | None = None  # of one sequence: the position of its frame with the lowest S
+    trained_on: int = 0  # how many of its sequences the network had learnt from
 
     @staticmethod
     def of_frames(frames: Iterable[tuple[int, FrameScore]]) -> "Score":
@@ -39,7 +47,8 @@ class Score:
     def of_sequences(sequences: Iterable["Score"]) -> "Score":
         listed = list(sequences)
         mean = Score.of_frames((0, sequence.mean) for sequence in listed).mean
-        return Score(mean, sum(sequence.frames for sequence in listed))
+        trained_on = sum(sequence.trained_on for sequence in listed)
+        return Score(mean, sum(sequence.frames for sequence in listed), trained_on=trained_on)
 
     @property
     def s(self) -> float:
@@ -48,6 +57,10 @@ class Score:
     @property
     def max_f(self) -> float:
         return float(self.mean.f.max())
+
+    @property
+    def mean_f(self) -> float:
+        return float(self.mean.f.mean())
 
     @property
     def mae(self) -> float:
@@ -62,10 +75,11 @@ class Score:
         return self.mean.weighted_f
 
     def as_json(self) -> dict:
-        return {name: getattr(self, name) for name in MEASURES} | {"frames": self.frames}
+        return {name: getattr(self, name) for name in (*MEASURES, "frames", "trained_on")}
 
     def __str__(self) -> str:
-        return f"S {self.s:.3f}  max F {self.max_f:.3f}  MAE {self.mae:.3f}"
+        mark = f"  [{self.trained_on} trained on]" * bool(self.trained_on)
+        return f"S {self.s:.3f}  max F {self.max_f:.3f}  MAE {self.mae:.3f}{mark}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +100,12 @@ class Scores(Score):
             for dataset in dict.fromkeys(dataset_of.values())
         }
         return Scores(
-            total.mean, total.frames, sequences=sequences, datasets=datasets, dataset_of=dataset_of
+            total.mean,
+            total.frames,
+            trained_on=total.trained_on,
+            sequences=sequences,
+            datasets=datasets,
+            dataset_of=dataset_of,
         )
 
     def worst_first(self) -> list[str]:

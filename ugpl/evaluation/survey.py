@@ -8,7 +8,6 @@ from pathlib import Path
 from ugpl.data import layouts, splits, stills
 from ugpl.data.checks import Inspection, as_clip, inspect
 from ugpl.data.findings import Findings
-from ugpl.data.mask_encodings import Remark
 from ugpl.data.splits import Dataset
 from ugpl.errors import UgplError, some
 from ugpl.evaluation import tables
@@ -39,19 +38,24 @@ class Survey:
             findings.notes.append(
                 f"Left out of training and labelling, with no masks: {some(bare, 20)}."
             )
+        if apart := [clip.name for clip in dataset.all if clip.objects]:
+            findings.notes.append(
+                f"The objects of {some(apart)} have masks on different frames. `ugpl label` "
+                "carries each from its own. Training and scoring must merge them, and will refuse."
+            )
         return Survey(dataset, inspect(dataset.all, findings, pictures), findings)
 
     def summary(self) -> list[str]:
         dataset, clips = self.dataset, [inspection.clip for inspection in self.inspections]
         sizes: Counter = sum((inspection.sizes for inspection in self.inspections), Counter())
-        remarks = [x for inspection in self.inspections for x in inspection.remarks.values()]
+        empty = sum(not x.area for each in self.inspections for x in each.sketches.values())
         gap = max(map(_longest_gap, self.inspections), default=0)
         return [
             f"Layout: {dataset.layout}",
             f"Sequences: {len(clips)} ({len(dataset.train)} train, {len(dataset.val)} val), "
             f"split by {dataset.split_by}",
             f"Frames: {sum(clip.length for clip in clips)}",
-            f"Masks: {sum(len(x.masks) for x in clips)} ({remarks.count(Remark.EMPTY)} empty)",
+            f"Masks: {sum(len(x.masks) for x in clips)} ({empty} empty)",
             f"Longest gap without a mask: {gap} frames",
             f"Sizes: {_sizes(sizes)}",
             f"Supplied flow: {sum(bool(clip.flow) for clip in clips)} sequences",

@@ -25,43 +25,53 @@ LATEX = {
     "*": "{*}",
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
 }
+DAGGER = r"$^\dagger$"
 LATEX_MEASURES = {
     "s": r"$S_\alpha\uparrow$",
     "max_f": r"$F_\beta^{\max}\uparrow$",
     "mae": r"MAE$\downarrow$",
     "max_e": r"$E_\xi^{\max}\uparrow$",
     "weighted_f": r"$F_\beta^w\uparrow$",
+    "mean_f": r"$F_\beta^{\mathrm{mean}}\uparrow$",
 }
 
 
 def by_dataset(methods: Methods) -> Table:
     rows = [
-        [dataset, method, *scores.datasets[dataset].as_json().values()]
-        for dataset in next(iter(methods.values())).datasets
+        ([dataset, method, *_figures(score)], score)
+        for dataset in dict.fromkeys(x for scores in methods.values() for x in scores.datasets)
         for method, scores in methods.items()
+        if (score := scores.datasets.get(dataset))
     ]
-    return [["dataset", "method", *MEASURES.values(), "frames"], *rows]
+    return marked(["dataset", "method", *MEASURES.values(), "frames"], rows)
 
 
 def by_sequence(methods: Methods) -> Table:
     """The first method's worst sequences come first."""
     first = next(iter(methods.values()))
     rows = [
-        [first.dataset_of[name], name, method, *scores.sequences[name].as_json().values()]
+        ([first.dataset_of[name], name, method, *_figures(x.sequences[name])], x.sequences[name])
         for name in first.worst_first()
-        for method, scores in methods.items()
+        for method, x in methods.items()
     ]
-    return [["dataset", "sequence", "method", *MEASURES.values(), "frames"], *rows]
+    return marked(["dataset", "sequence", "method", *MEASURES.values(), "frames"], rows)
 
 
 def curves(methods: Methods) -> Table:
-    rows: Table = [
-        [dataset, method, 255 - index, *point]
+    rows = [
+        ([dataset, method, 255 - index, *point], score)
         for method, scores in methods.items()
         for dataset, score in scores.datasets.items()
         for index, point in enumerate(_points(score))
     ]
-    return [["dataset", "method", "threshold", "precision", "recall", "F", "E"], *rows]
+    return marked(["dataset", "method", "threshold", "precision", "recall", "F", "E"], rows)
+
+
+def marked(header: Sequence[str], rows: Sequence[tuple[Sequence, Score]]) -> Table:
+    """If any sequence was trained on, a last column counts those in each row's score."""
+    if not any(score.trained_on for _, score in rows):
+        return [header, *(row for row, _ in rows)]
+    return [[*header, "trained on"], *([*row, score.trained_on] for row, score in rows)]
 
 
 def cells(table: Table) -> list[list[str]]:
@@ -104,7 +114,9 @@ def as_latex(methods: Methods) -> str:
         for measure in MEASURES:
             values = [f"{getattr(x.datasets[dataset], measure):.3f}" for x in methods.values()]
             best = (min if measure == "mae" else max)(values, key=float)
-            columns.append([rf"\textbf{{{x}}}" if x == best and values[1:] else x for x in values])
+            bold = (rf"\textbf{{{x}}}" if x == best and values[1:] else x for x in values)
+            marks = (DAGGER * bool(x.datasets[dataset].trained_on) for x in methods.values())
+            columns.append([value + mark for value, mark in zip(bold, marks, strict=True)])
     header = [
         ["", *(rf"\multicolumn{{{count}}}{{c}}{{{_latex(name)}}}" for name in datasets)],
         ["Method", *list(LATEX_MEASURES.values()) * len(datasets)],
@@ -113,7 +125,15 @@ def as_latex(methods: Methods) -> str:
         [" & ".join(row) + r" \\" for row in x] for x in (header, zip(*columns, strict=True))
     )
     begin = rf"\begin{{tabular}}{{l{('|' + 'c' * count) * len(datasets)}}}"
-    return "\n".join([begin, r"\hline", *head, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
+    note = (
+        rf"\multicolumn{{{len(columns)}}}{{l}}{{{DAGGER} With sequences that were trained on}} \\"
+    )
+    foot = [r"\hline", *[note] * any(x.trained_on for x in methods.values()), r"\end{tabular}", ""]
+    return "\n".join([begin, r"\hline", *head, r"\hline", *body, *foot])
+
+
+def _figures(score: Score) -> list[float]:
+    return [getattr(score, name) for name in (*MEASURES, "frames")]
 
 
 def _points(score: Score) -> zip:

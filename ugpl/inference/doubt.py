@@ -1,7 +1,6 @@
 """Which frames most need a mask, judged from the labels alone."""
 
 from bisect import bisect
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from ugpl.data.painting import thumbnail, tinted
 from ugpl.evaluation import tables
 from ugpl.evaluation.pages import TEMPLATES, embedded, write_page
 from ugpl.evaluation.strips import map_picture
-from ugpl.files import write_text
+from ugpl.files import encoded, first_free, write_text
 from ugpl.threads import prefetch
 
 SHOWN = 24
@@ -38,18 +37,25 @@ def ranked(clips: list[Clip], labels: Path) -> list[Doubt]:
     return sorted(doubts, key=lambda doubt: -doubt.value)
 
 
-def write_doubts(clips: list[Clip], labels: Path, replace: bool) -> Path | None:
-    """The CSV, and the page that is returned. Unless told to replace, it takes free names."""
+def write_doubts(clips: list[Clip], labels: Path) -> Path | None:
+    """The CSV, and the page that is returned. Files with another ranking are left alone."""
     if not (doubts := ranked(clips, labels)):
         return None
-    stems = (labels / ("doubt" + f"-{number}" * (number > 1)) for number in count(1))
-    stem = next(x for x in stems if replace or not any(labels.glob(f"{x.name}.*")))
     rows: tables.Table = [
         [rank, x.clip.name, x.clip.frame_name(x.position), round(x.value, 4)]
         for rank, x in enumerate(doubts, 1)
     ]
-    header = ["rank", "sequence", "frame", "doubt"]
-    write_text(stem.with_suffix(".csv"), tables.as_csv([header, *rows]))
+    ranking = tables.as_csv([["rank", "sequence", "frame", "doubt"], *rows])
+
+    def is_taken(stem: Path) -> bool:
+        table = stem.with_suffix(".csv")
+        same = table.is_file() and table.read_bytes() == encoded(ranking)
+        return not same and any(labels.glob(f"{stem.name}.*"))
+
+    stem = first_free(labels / "doubt", is_taken)
+    write_text(stem.with_suffix(".csv"), ranking)
+    if (page := stem.with_suffix(".html")).exists():
+        return page
     # One new mask mends its whole gap, so each gap is shown once.
     gaps: dict[tuple[str, int], Doubt] = {}
     for doubt in doubts:
@@ -58,7 +64,6 @@ def write_doubts(clips: list[Clip], labels: Path, replace: bool) -> Path | None:
                 (doubt.clip.name, bisect(list(doubt.clip.masks), doubt.position)), doubt
             )
     pictures = list(prefetch(lambda doubt: _shown(doubt, labels), gaps.values()))
-    page = stem.with_suffix(".html")
     write_page(page, TEMPLATES / "doubt.html", title="Frames to draw next", pictures=pictures)
     return page
 
@@ -78,4 +83,5 @@ def _shown(doubt: Doubt, labels: Path) -> tuple[str, str]:
     value, clip, index = doubt
     label = map_picture(labels, clip, index)
     overlay = thumbnail(tinted(next(clip.read([index])), label))
-    return f"{clip.name}/{clip.map_name(index)}: doubt {value:.2f}", embedded(overlay, "jpeg")
+    name = clip.mask_name(index) or f"frame {index}, which ugpl.yaml's numbering cannot name"
+    return f"{clip.name}/{name}: doubt {value:.2f}", embedded(overlay, "jpeg")

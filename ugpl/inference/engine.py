@@ -46,6 +46,13 @@ class Engine(Protocol):
     def network(self) -> Checkpoint: ...
 
     @property
+    def file(self) -> Path:
+        """The weights, as the user gave them."""
+
+    @property
+    def int8(self) -> bool: ...
+
+    @property
     def team(self) -> Team: ...
 
     def saliency_predictor(self, clips: list[Clip]) -> SaliencyPredictor:
@@ -55,7 +62,9 @@ class Engine(Protocol):
 @dataclass(frozen=True)
 class FrameworkEngine:
     network: Checkpoint
+    file: Path
     backend: Backend
+    int8 = False
 
     @property
     def team(self) -> Team:
@@ -71,7 +80,8 @@ class FrameworkEngine:
 @dataclass(frozen=True)
 class OnnxEngine:
     network: Checkpoint  # without weights, if they are in an exported file
-    source: Path | Backend  # that file, or what will export one
+    file: Path
+    exporter: Backend | None = None  # unless the file is exported already
     int8: bool = False
     team = ALONE
 
@@ -79,17 +89,17 @@ class OnnxEngine:
     def of_file(path: Path, int8: bool) -> "OnnxEngine":
         from ugpl.onnx_engine import files  # an extra
 
-        return OnnxEngine(files.description(path).require(("saliency",), path), path, int8)
+        return OnnxEngine(files.description(path).require(("saliency",), path), path, int8=int8)
 
     def __str__(self) -> str:
         return f"onnx on cpu, in {'int8' if self.int8 else 'fp32'}"
 
     def saliency_predictor(self, clips: list[Clip]) -> SaliencyPredictor:
-        if isinstance(self.source, Path):
-            return self._session(self.source, clips)
+        if not self.exporter:
+            return self._session(self.file, clips)
         with TemporaryDirectory() as scratch:
             file = Path(scratch, "saliency.onnx")
-            export_unchecked(self.source, self.network, file)
+            export_unchecked(self.exporter, self.network, file)
             return self._session(file, clips)
 
     def _session(self, file: Path, clips: list[Clip]) -> SaliencyPredictor:

@@ -1,6 +1,9 @@
 """Pseudo labels: one for each frame without a mask."""
 
 from collections.abc import Callable, Iterator
+from functools import partial, reduce
+from heapq import merge
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -23,13 +26,27 @@ def write_labels(backend: Backend, labeler: Checkpoint, clips: list[Clip], out: 
 def labelling(
     backend: Backend, labeler: Checkpoint
 ) -> Callable[[Clip], Iterator[tuple[int, np.ndarray]]]:
-    """A function that gives a label for each of a clip's frames, in no set order."""
+    """A function that gives a label for each of a clip's frames, in order."""
     architecture, weights = labeler.architecture, labeler.weights
+    label: Callable[..., Iterator[tuple[int, np.ndarray]]]
     if labeler.method.guided:
-        refiner = backend.refine_predictor(architecture, weights)
-        return lambda clip: refined(refiner, clip, architecture.size)
-    predictor = backend.label_predictor(architecture, labeler.method, weights)
-    return lambda clip: labels(predictor, clip, architecture.size)
+        label = partial(refined, backend.refine_predictor(architecture, weights))
+    else:
+        label = partial(labels, backend.label_predictor(architecture, labeler.method, weights))
+
+    def union(clip: Clip) -> Iterator[tuple[int, np.ndarray]]:
+        each = (label(part, architecture.size) for part in clip.by_object())
+        for objects in zip(*each, strict=True):
+            yield objects[0][0], reduce(np.maximum, (grey for _, grey in objects))
+
+    return union
+
+
+def _among_masks(
+    made: Iterator[tuple[int, np.ndarray]], clip: Clip
+) -> Iterator[tuple[int, np.ndarray]]:
+    given = ((index, mask.read()) for index, mask in clip.masks.items())
+    return merge(given, made, key=itemgetter(0))
 
 
 def refined(predictor: RefinePredictor, clip: Clip, side: int) -> Iterator[tuple[int, np.ndarray]]:
@@ -53,10 +70,8 @@ def refined(predictor: RefinePredictor, clip: Clip, side: int) -> Iterator[tuple
             place, pictures = inputs(frame, prior)
             yield (index, place), pictures
 
-    for index, mask in clip.masks.items():
-        yield index, mask.read()
-    for (index, place), probability in in_batches(both_ways, prepared()):
-        yield index, focus.pasted(probability, *place)
+    made = in_batches(both_ways, prepared())
+    return _among_masks(((i, focus.pasted(x, *place)) for (i, place), x in made), clip)
 
 
 def sharpened(probability: np.ndarray) -> np.ndarray:
@@ -66,10 +81,8 @@ def sharpened(probability: np.ndarray) -> np.ndarray:
 
 def labels(predictor: LabelPredictor, clip: Clip, side: int) -> Iterator[tuple[int, np.ndarray]]:
     """From the mask nearest to each frame. Given masks stay as they are."""
-    for index, mask in clip.masks.items():
-        yield index, mask.read()
-    for (index, size), probability in in_batches(predictor.label, _inputs(predictor, clip, side)):
-        yield index, output_map(probability, size)
+    made = in_batches(predictor.label, _inputs(predictor, clip, side))
+    return _among_masks(((index, output_map(x, size)) for (index, size), x in made), clip)
 
 
 def _inputs(

@@ -1,6 +1,7 @@
 """Folders of maps: `<sequence>/<frame>.png`, in 8-bit grey at the frame's own size."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -10,7 +11,7 @@ import numpy as np
 from ugpl.console import progress
 from ugpl.data.clips import Clip
 from ugpl.data.images import write_png
-from ugpl.errors import UgplError, some
+from ugpl.errors import UgplError
 from ugpl.files import replacing
 from ugpl.team import ALONE, Team
 from ugpl.threads import prefetch
@@ -37,14 +38,6 @@ def in_batches(
         yield from zip((note for note, _ in batch), outputs, strict=False)
 
 
-def require_free(out: Path, clips: list[Clip]) -> None:
-    """Refuse to write where there are files already: they may be the user's masks."""
-    if out.exists() and not out.is_dir():
-        raise UgplError(f"{out} is a file. Choose a folder for --out.")
-    if taken := [clip.name for clip in clips if (out / clip.name).exists()]:
-        raise UgplError(f"{out} already holds {some(taken)}. Choose another --out.")
-
-
 def write_maps(
     title: str,
     clips: list[Clip],
@@ -52,6 +45,7 @@ def write_maps(
     maps_of: Callable[[Clip], Iterator[tuple[int, np.ndarray]]],
     team: Team = ALONE,
     every: int = 1,
+    name_of: Callable[[Clip, int], str] = Clip.map_name,
 ) -> None:
     """Write each clip that is not there yet. Its folder appears only when it is whole."""
     clips = [clip for clip in team.share(clips) if not (out / clip.name).exists()]
@@ -59,7 +53,8 @@ def write_maps(
         for clip in clips:
             with replacing(out / clip.name) as folder:
                 folder.mkdir()
-                files = ((folder / clip.map_name(i), grey) for i, grey in maps_of(clip))
-                for _ in prefetch(lambda file: write_png(*file), files, held=BATCH):
-                    advance()
+                files = ((folder / name_of(clip, i), grey) for i, grey in maps_of(clip))
+                with closing(prefetch(lambda file: write_png(*file), files, held=BATCH)) as writes:
+                    for _ in writes:
+                        advance()
     team.wait()

@@ -5,16 +5,20 @@ from pathlib import Path
 
 import numpy as np
 
+from ugpl import ledger
 from ugpl.backend import SaliencyPredictor
 from ugpl.checkpoint import Checkpoint
 from ugpl.data import flow
 from ugpl.data.checks import checked
 from ugpl.data.clips import Clip
+from ugpl.data.digests import content_digest, footage_listing_digest
 from ugpl.data.findings import Findings
 from ugpl.data.images import Size, network_input, output_map, size_of
 from ugpl.data.pairing import with_flow
 from ugpl.errors import some
+from ugpl.inference.engine import Engine
 from ugpl.inference.maps import BATCH, in_batches, write_maps
+from ugpl.ledger import Entry
 from ugpl.team import Team
 from ugpl.threads import ahead, prefetch
 
@@ -39,6 +43,23 @@ def with_suitable_flow(
                 "For the best maps, give the same kind with --flow DIR."
             )
     return clips
+
+
+def map_entries(clips: list[Clip], engine: Engine) -> dict[str, Entry]:
+    shared = {"weights": content_digest([engine.file]), "precision": "int8" * engine.int8}
+    # An early checkpoint does not say what it saw, but the run that it lies in does.
+    run = engine.file.resolve().parent
+    stored = {} if engine.network.seen else ledger.run_record(run).get("footage", {})
+    early = {stored.get(name) for name in ledger.early_training_names(run)} if stored else set()
+    return {
+        clip.name: Entry(
+            "maps",
+            shared | {"footage": clip.digest, "flow": content_digest(clip.flow.values())},
+            trained_on=clip.digest in engine.network.seen
+            or (bool(early) and footage_listing_digest(clip) in early),
+        )
+        for clip in clips
+    }
 
 
 def write_predictions(

@@ -9,7 +9,8 @@ from ugpl.config import Config
 from ugpl.console import say
 from ugpl.errors import UgplError
 from ugpl.evaluation.scores import Scores
-from ugpl.evaluation.tables import Table
+from ugpl.evaluation.tables import Table, as_csv, marked
+from ugpl.files import require_absent
 from ugpl.settings import make_config
 from ugpl.training.run_folder import RunFolder
 
@@ -47,18 +48,21 @@ class Plan:
         # Some rows have a file of their own, so that they never replace a whole table.
         part = list(self.rows) if len(self.rows) < len(TABLES[table]) else []
         self.file = out / f"{'_'.join([f'table-{table}', *part])}.csv"
+        start = as_csv([HEADER]).strip().encode()
+        if not (self.file.is_file() and start in self.file.read_bytes()):
+            require_absent(self.file)  # only an earlier table is written over
 
     def run(self, train: Callable[[Config, Path, str], dict[str, Scores]]) -> Table:
         scores = {}
         for number, run in enumerate(self.runs.values(), 1):
             say(f"Run {number} of {len(self.runs)}: {run.out}")
             scores[run.out] = train(*run)
-        table: list[Sequence[str | float]] = [HEADER]
+        rows = []
         for name, (row, folder) in self.rows.items():
             found = scores[folder].get("labels" if row.saliency is None else "maps")
             for dataset, x in found.datasets.items() if found else ():
-                table.append([name, dataset, x.s, x.max_f, x.mae, *row.paper])
-        return table
+                rows.append(([name, dataset, x.s, x.max_f, x.mae, *row.paper], x))
+        return marked(HEADER, rows)
 
     def _chosen(self, names: Sequence[str] | None) -> list[tuple[str, Row]]:
         rows = TABLES[self.table]

@@ -2,17 +2,32 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
+from ugpl.checkpoint import Seen, all_seen
 from ugpl.config import Config
 from ugpl.data import pairing
 from ugpl.data.checks import as_clip, checked, inspect
 from ugpl.data.clips import Clip, distinct
+from ugpl.data.conventions import ConventionsFile
+from ugpl.data.digests import content_digest, footage_listing_digest, listing_digest
 from ugpl.data.findings import Findings, strictly
 from ugpl.data.labels import Labels, find_labels
 from ugpl.data.layouts import find_dataset
+from ugpl.data.mask_folders import unmergeable
 from ugpl.data.stills import Still, find_stills
 from ugpl.errors import UgplError, some
-from ugpl.training.run_folder import Digest, data_digest
+
+STILLS, STARTS = "the stills", "--init or --labels"
+
+
+class Digest(NamedTuple):
+    """What tells one run's data from another's."""
+
+    whole: str  # of the masks, and of the other files' names and sizes
+    parts: dict[str, str]  # the same of each clip and so on, to name the one that changed
+    footage: dict[str, str]  # the same of each clip, without its masks
+    content: dict[str, str]  # of the bytes of each part's pictures and flow
 
 
 @dataclass(frozen=True)
@@ -26,23 +41,36 @@ class Material:
     def flow(self) -> str:
         return "supplied" if any(clip.flow for clip in self.train + self.val) else "dis"
 
-    @property
-    def scores_on_training(self) -> bool:
-        return bool({clip.source for clip in self.train} & {clip.source for clip in self.val})
+    def seen(self, every: int) -> Seen:
+        """What a network that is trained on this learns from."""
+        return all_seen(*({x.digest: list(x.thinned(every).masks)} for x in self.train))
 
     def digest(self, config: Config) -> Digest:
-        labels = [x for each in self.labels.values() for m in each.files.values() for x in m.files]
-        return data_digest(self.train + self.val, self.stills, [*map(Path, config.init), *labels])
+        clips, starts = self.train + self.val, list(map(Path, config.init))
+        starts += [x for each in self.labels.values() for m in each.files.values() for x in m.files]
+        if config.labels and (stated := ConventionsFile(Path(config.labels)).path).exists():
+            starts.append(stated)
+        parts = {STILLS: listing_digest(stills=self.stills), STARTS: listing_digest(files=starts)}
+        content = {STILLS: content_digest(image for image, _ in self.stills)}
+        for clip in clips:
+            parts[f"sequence {clip.name}"] = listing_digest([clip])
+            content[f"sequence {clip.name}"] = clip.digest + content_digest(clip.flow.values())
+        footage = {clip.name: footage_listing_digest(clip) for clip in clips}
+        return Digest(listing_digest(clips, self.stills, starts), parts, footage, content)
 
 
 def gather(config: Config) -> Material:
     """All that `ugpl train` reads."""
     with strictly() as findings:
         train, val = _splits(config, findings)
+        findings.problems += [unmergeable(x, "for training") for x in train + val if x.objects]
         stills = find_stills(Path(config.stills), findings) if config.stills else []
         seen = inspect(list({clip.source: clip for clip in val + train}.values()), findings)
-        lengths = {x.clip.source: x.clip.length for x in seen}
-        train, val = ([replace(x, length=lengths[x.source]) for x in part] for part in (train, val))
+        found = {x.clip.source: x.clip for x in seen}
+        train, val = (
+            [replace(x, length=found[x.source].length, digest=found[x.source].digest) for x in part]
+            for part in (train, val)
+        )
         lacking = dict.fromkeys(clip.name for clip in train + val if clip.lacks_flow)
         if lacking and (config.flow or any(clip.flow for clip in train + val)):
             findings.problems.append(
@@ -58,7 +86,7 @@ def gather(config: Config) -> Material:
     return Material(train, val, stills, labels)
 
 
-def gather_for_labels(root: Path, split: str) -> Material:
+def gather_for_labels(root: Path, split: str, every: int = 1) -> Material:
     """All that `ugpl label` reads. The labeler uses no flow."""
     with strictly() as findings:
         dataset = find_dataset(root, findings)
@@ -68,6 +96,8 @@ def gather_for_labels(root: Path, split: str) -> Material:
                 f"Labelling the {len(clips)} {split} sequences. "
                 f"--split all takes all {len(dataset.all)}."
             )
+        if every > 1:
+            findings.problems += [unmergeable(x, "for --every") for x in clips if x.objects]
         clips = checked([replace(x, flow={}) for x in _with_masks(clips, findings)], findings)
     return Material(clips, [], [])
 

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ugpl import checkpoint
 from ugpl.backend import NETWORKS, OPTIMIZER, Backend, Weights
-from ugpl.checkpoint import Checkpoint
+from ugpl.checkpoint import Checkpoint, Seen, all_seen
 from ugpl.console import say
 from ugpl.data.batches import Batches
 from ugpl.data.cache import Cache
@@ -25,13 +26,22 @@ from ugpl.training.run_folder import RunFolder
 from ugpl.training.state import Progress, SavedState
 
 
+class Starts(NamedTuple):
+    """The weights that were given for any network, and ImageNet's as "resnet"."""
+
+    weights: Mapping[str, Weights]
+    seen: Mapping[str, Seen]
+
+
 class Training:
     """Trains the stages' networks. It holds no withheld mask and no validation clip."""
 
     def __init__(
-        self, backend: Backend, run: RunFolder, material: Material, starts: Mapping[str, Weights]
+        self, backend: Backend, run: RunFolder, material: Material, starts: Starts
     ) -> None:
-        self.backend, self.run, self.config, self.starts = backend, run, run.config, starts
+        self.backend, self.run, self.config, self.starts = backend, run, run.config, starts.weights
+        own = material.seen(self.config.every)
+        self.seen = {x: all_seen(own, starts.seen.get(x, {})) for x in ("labeler", "saliency")}
         self.team = backend.team
         self.clips = [clip.thinned(self.config.every) for clip in material.train]
         self.stills, self.flow = material.stills, material.flow
@@ -66,10 +76,11 @@ class Training:
         progress = self._progress(stage, state)
         schedule = replace(getattr(self.config, stage), batch=progress.batch)
         config = replace(self.config, **{stage: schedule})
-        batches = Batches(stage, config, self.clips, self.stills, self.cache, team)
+        clips = [part for clip in self.clips for part in clip.by_object()]
+        batches = Batches(stage, config, clips, self.stills, self.cache, team)
         if stage == "labeler":
             fill = self.cache.fill_guided if config.method.guided else self.cache.fill_masked
-            fill(team.share(self.clips))
+            fill(team.share(clips))
         elif stage == "saliency":
             own = {clip.name for clip in team.share(self.clips)}
             frames = [x for x in batches.labelled + batches.pseudo if x[0].name in own]
@@ -110,7 +121,14 @@ class Training:
     def _described(self, network: str, weights: Weights) -> Checkpoint:
         config, flow = self.config, self.flow if network == "saliency" else None
         return Checkpoint(
-            network, config.model, config.recipe, config.architecture, config.method, flow, weights
+            network,
+            config.model,
+            config.recipe,
+            config.architecture,
+            config.method,
+            flow,
+            weights,
+            self.seen.get(network, {}),
         )
 
     def _initial_weights(self, stage: str) -> dict[str, Weights]:

@@ -40,6 +40,6 @@ def report_run(
         f"last run in {in_words(backend)}. It learnt from {masks} masks on "
         f"{sum(clip.length for clip in material.train)} frames of {len(material.train)} sequences."
     )
-    if "maps" in scores and material.scores_on_training:
+    if "maps" in scores and scores["maps"].trained_on:
         about += " The maps are scored on sequences that were trained on, which flatters them."
     write_report(run.path / "report.html", about, read_rows(run.metrics), subjects)

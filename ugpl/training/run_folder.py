@@ -1,29 +1,35 @@
 """The folder that holds one run, and that no other run may write to."""
 
-import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
 
 import yaml
-from filelock import FileLock, Timeout
 
+from ugpl import ledger
 from ugpl.config import PLACES, Config
 from ugpl.console import say
 from ugpl.data import names
+from ugpl.data.cache import clear_cache
 from ugpl.data.clips import Clip
-from ugpl.data.stills import Still
 from ugpl.errors import UgplError, some
-from ugpl.files import remove_partial, write_text
+from ugpl.files import first_free, locked, remove_if_empty, remove_partial, write_text
+from ugpl.inference.outputs import require_outside_data
+from ugpl.ledger import RUN_RECORD, Entry
 from ugpl.settings import flatten
 from ugpl.team import Team
+from ugpl.training.material import STARTS, Digest, Material
+from ugpl.training.rounds import Rounds, contradicts_masks
 
 FORMAT_VERSION = 1
-STARTS = "--init or --labels"
+# A new run takes other names for these if the user's folder has them already.
+WORK_FOLDERS = {
+    "train": {"cache": "cache", "state": "state", "rounds": ".earlier"},
+    "label": {"cache": ".cache", "state": ".state", "rounds": ".earlier"},
+}
 # Settings that the first run folders of this version lack, with the values that they meant.
 UNSTATED = {
     "method.guided": False,
@@ -34,40 +40,6 @@ UNSTATED = {
     "sparse_every": 1,
     "pseudo_share": 0.5,
 }
-# What one round of `ugpl label` writes, beside the sequences. run.json is moved last.
-ROUND_FILES = (
-    "labeler.safetensors", ".state", ".cache", "events.out.tfevents.*", "metrics.jsonl",
-    "scores.json", "report.html", "doubt.csv", "doubt.html", "config.yaml", "run.json",
-)  # fmt: skip
-
-
-class Digest(NamedTuple):
-    whole: str
-    parts: dict[str, str]  # of each clip and so on, to name the one that changed
-    footage: dict[str, str]  # of each clip, without its masks
-
-
-def data_digest(clips: list[Clip], stills: list[Still], starts: list[Path]) -> Digest:
-    parts = {"the stills": _digest([], stills, []), STARTS: _digest([], [], starts)}
-    parts |= {f"sequence {clip.name}": _digest([clip], [], []) for clip in clips}
-    footage = {clip.name: _digest([replace(clip, masks={})], [], []) for clip in clips}
-    return Digest(_digest(clips, stills, starts), parts, footage)
-
-
-def _digest(clips: list[Clip], stills: list[Still], starts: list[Path]) -> str:
-    """Covers the content of masks and checkpoints, and the name and size of the other files."""
-    digest = hashlib.sha256()
-    masks = [path for clip in clips for mask in clip.masks.values() for path in mask.files]
-    masks += [mask for _, mask in stills]
-    others = [
-        path for clip in clips for path in (*(clip.files or [clip.source]), *clip.flow.values())
-    ]
-    for path in masks + starts:
-        digest.update(os.fsencode(path.name) + path.read_bytes())
-    for path in others + [image for image, _ in stills]:
-        digest.update(os.fsencode(f"{path.name} {path.stat().st_size}"))
-    digest.update(json.dumps([clip.name + "/sparse" * clip.sparse for clip in clips]).encode())
-    return digest.hexdigest()
 
 
 class RunFolder:
@@ -81,12 +53,22 @@ class RunFolder:
         }
         self.identity = json.loads(json.dumps({"command": command, **settings}))
         self.labels = path / "labels" if command == "train" else path
-        self.cache = path / ("cache" if command == "train" else ".cache")
-        self.state = path / ("state" if command == "train" else ".state")
-        self.record, self.metrics = path / "run.json", path / "metrics.jsonl"
-        self.rounds = path / ".earlier"
+        self.folders = WORK_FOLDERS[command]
+        self.record, self.metrics = path / RUN_RECORD, path / "metrics.jsonl"
         self.maps = path / "maps"
         self.events = path / "tensorboard" if command == "train" else path
+
+    @property
+    def cache(self) -> Path:
+        return self.path / self.folders["cache"]
+
+    @property
+    def state(self) -> Path:
+        return self.path / self.folders["state"]
+
+    @property
+    def rounds(self) -> Rounds:
+        return Rounds(self.path, self.path / self.folders["rounds"])
 
     def checkpoint(self, network: str) -> Path:
         return self.path / f"{network}.safetensors"
@@ -105,6 +87,7 @@ class RunFolder:
                 raise UgplError(
                     f"{self.path} already holds other files. Choose a new or empty --out."
                 )
+            require_outside_data(self.path)
             return
         try:
             changed = self._changes(json.loads(self.record.read_bytes()), digest)
@@ -117,9 +100,11 @@ class RunFolder:
             )
 
     @contextmanager
-    def claim(self, digest: Digest, team: Team) -> Iterator[None]:
+    def claim(self, material: Material, team: Team) -> Iterator[None]:
         """Hold the folder for this run, and record what the run is."""
-        with self._hold(digest) if team.leads else nullcontext():
+        require_outside_data(self.path, material.train + material.val)
+        digest = material.digest(self.config)
+        with self._hold(material, digest) if team.leads else nullcontext():
             team.wait()
             self.require_ours(digest)
             if not self.record.exists():
@@ -127,26 +112,28 @@ class RunFolder:
                     f"Rank {team.rank} does not see the run in {self.path}. "
                     "Put --out on a file system that all hosts share."
                 )
+            self.folders = ledger.run_record(self.path)["folders"]
             yield
 
     @contextmanager
-    def _hold(self, digest: Digest) -> Iterator[None]:
+    def _hold(self, material: Material, digest: Digest) -> Iterator[None]:
         self.require_ours(digest)
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.path / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise UgplError(
-                f"A run is at work in {self.path}. Wait, or choose another --out."
-            ) from None
-        with lock:
+        with locked(self.path):
             self.require_ours(digest)  # another run may have come and gone meanwhile
-            remove_partial(self.path)
-            if self.record.exists():
-                self._end_round(json.loads(self.record.read_bytes()), digest)
-            content = {"data": digest.whole, "parts": digest.parts, "footage": digest.footage}
+            stored = ledger.run_record(self.path)
+            free = {key: first_free(self.path / name).name for key, name in self.folders.items()}
+            self.folders = stored.get("folders", self.folders) if stored else free
+            sequences = [self.labels / x.name for x in material.train]
+            cached = [self.cache / x.name for clip in material.train for x in clip.by_object()]
+            remove_partial(self.path, self.labels, self.maps, self.state, *sequences, *cached)
+            if stored and self.identity["command"] == "label":
+                self._end_round_if_changed(stored, material.train, digest)
+            elif stored:
+                self._require_own_maps(material)
             record = {"format_version": FORMAT_VERSION, "identity": self.identity}
-            self._write_json("run.json", record | content)
+            record |= {"data": digest.whole, "parts": digest.parts, "footage": digest.footage}
+            record |= {"content": digest.content, "folders": self.folders}
+            self._write_json(RUN_RECORD, stored | record)
             settings = yaml.safe_dump(asdict(self.config), sort_keys=False, allow_unicode=True)
             write_text(self.path / "config.yaml", settings)
             yield
@@ -154,9 +141,18 @@ class RunFolder:
     def _changes(self, stored: dict, digest: Digest | None) -> list[str]:
         identity = UNSTATED | stored["identity"]
         changed = [key for key, x in self.identity.items() if identity.get(key) != x]
-        if digest and digest.whole != stored["data"] and not self._has_new_masks(stored, digest):
+        if not digest:
+            return changed
+        # Early records have no content, and are matched by their files' names and sizes alone.
+        content = stored.get("content", {})
+        parts = [
+            x for x in digest.content if content.get(x, digest.content[x]) != digest.content[x]
+        ]
+        relisted = digest.whole != stored["data"] and not self._has_new_masks(stored, digest)
+        if relisted:
             before = stored.get("parts", digest.parts)
             parts = [x for x in before | digest.parts if before.get(x) != digest.parts.get(x)]
+        if relisted or parts:
             changed.append(f"the data ({some(parts)})" if parts else "the data")
         return changed
 
@@ -169,25 +165,49 @@ class RunFolder:
             and stored["parts"][STARTS] == digest.parts[STARTS]
         )
 
-    def _end_round(self, stored: dict, digest: Digest) -> None:
-        """If the masks have changed, move the last round aside: the user may have edited it."""
-        if stored["data"] == digest.whole:
+    def _end_round_if_changed(self, stored: dict, clips: list[Clip], digest: Digest) -> None:
+        """Move aside the labels that do not follow the present masks. They may hold edits."""
+        present = [clip for clip in clips if os.path.lexists(self.labels / clip.name)]
+        theirs = ledger.read(self.path)  # what other commands have written here
+        ours = stored.get("footage", digest.footage) if self.checkpoint("labeler").exists() else {}
+        if (self.path / ledger.FILE).exists():
+            ledger.write(self.path, theirs)  # without sequences that are gone
+        if unknown := [x.name for x in present if x.name not in ours and x.name not in theirs]:
+            raise UgplError(
+                f"{self.path} already holds {some(unknown)}, which this run did not make. "
+                "Move that away, or choose another --out."
+            )
+        if not (
+            stored["data"] != digest.whole
+            or any(clip.name in theirs for clip in present)
+            # An early run may have read the same files in another way.
+            or (
+                "content" not in stored
+                and any(
+                    contradicts_masks(self.labels, x.thinned(self.config.every)) for x in present
+                )
+            )
+        ):
             return
-        kept = self.rounds / str(1 + max(self._round_numbers(), default=0))
-        kept.mkdir(parents=True)
-        sequences = [self.labels / name for name in digest.footage if name in stored["footage"]]
-        for path in sequences + [x for pattern in ROUND_FILES for x in self.path.glob(pattern)]:
-            if path.exists():
-                path.rename(kept / path.name)
+        clear_cache(self.cache, digest.footage)
+        saved = [x for x in self.state.glob("labeler-*") if (x / "progress.json").exists()]
+        kept = self.rounds.end([*(self.labels / clip.name for clip in present), *saved])
+        remove_if_empty(self.state)
+        if theirs:
+            ledger.write(self.path, ledger.read(self.path))  # without what has moved
         say(f"The masks have changed. The earlier labels and labeler are moved to {kept}.")
 
-    def earlier_labeler(self) -> Path | None:
-        """That of the last round to have finished one."""
-        files = (self.rounds / f"{n}/labeler.safetensors" for n in self._round_numbers()[::-1])
-        return next((file for file in files if file.exists()), None)
+    def _require_own_maps(self, material: Material) -> None:
+        for folder, clips in ((self.labels, material.train), (self.maps, material.val)):
+            if theirs := sorted(ledger.read(folder).keys() & {clip.name for clip in clips}):
+                raise UgplError(
+                    f"{folder} holds {some(theirs)} from another command. Move that away."
+                )
 
-    def _round_numbers(self) -> list[int]:
-        return sorted(int(x.name) for x in self.rounds.glob("*") if x.name.isdecimal())
+    def describe_outputs(self, labels: Mapping[str, Entry], maps: Mapping[str, Entry]) -> None:
+        """Record what `ugpl evaluate` must know of the sequences that this run writes."""
+        outputs = {"labels": ledger.as_json(labels), "maps": ledger.as_json(maps)}
+        self._write_json(RUN_RECORD, ledger.run_record(self.path) | {"outputs": outputs})
 
     def add_scores(self, name: str, scores: dict) -> None:
         """Beside those of other stages, which a call with an earlier `--until` does not redo."""

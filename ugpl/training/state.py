@@ -10,7 +10,7 @@ from ugpl import checkpoint
 from ugpl.backend import NETWORKS, OPTIMIZER, Trainer, Weights
 from ugpl.checkpoint import Checkpoint
 from ugpl.errors import UgplError
-from ugpl.files import remove_whole, replacing
+from ugpl.files import remove_if_empty, remove_whole, replacing
 
 SAVE_SHARE = 0.02  # of a stage's steps: the most that a kill should cost...
 SAVE_SECONDS = 600  # ...and in time
@@ -87,9 +87,9 @@ class SavedState:
     def clear(self) -> None:
         for folder in self._all():
             remove_whole(folder)
-        if self.folder.exists() and not any(self.folder.iterdir()):
-            self.folder.rmdir()
+        remove_if_empty(self.folder)
 
     def _all(self) -> list[Path]:
-        steps = {x: x.name.removeprefix(f"{self.stage}-") for x in self.folder.glob("*")}
+        saved = self.folder.glob(f"{self.stage}-*")
+        steps = {x: x.name.removeprefix(f"{self.stage}-") for x in saved}
         return sorted((x for x in steps if steps[x].isdecimal()), key=lambda x: int(steps[x]))

@@ -1,0 +1,56 @@
+"""Digests that tell whether inputs are still the same, wherever they have moved."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ugpl.data.clips import Clip
+from ugpl.data.conventions import Conventions, Foreground, Numbering
+from ugpl.data.stills import Still
+
+
+def content_digest(paths: Iterable[Path]) -> str:
+    """Of the files' bytes, under whatever names."""
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            while block := file.read(2**20):
+                digest.update(block)
+    return digest.hexdigest()[:32]
+
+
+def listing_digest(
+    clips: Sequence[Clip] = (), stills: Sequence[Still] = (), files: Sequence[Path] = ()
+) -> str:
+    """Of the masks and `files` as they are read, and of the other files' names and sizes.
+
+    Run folders store this, so it must stay the same for the same data.
+    """
+    digest = hashlib.sha256()
+    masks = [path for clip in clips for mask in clip.masks.values() for path in mask.files]
+    masks += [mask.path for _, mask in stills]
+    others = [path for clip in clips for path in (*clip.footage, *clip.flow.values())]
+    for path in [*masks, *files]:
+        digest.update(os.fsencode(path.name) + path.read_bytes())
+    for path in others + [image for image, _ in stills]:
+        digest.update(os.fsencode(f"{path.name} {path.stat().st_size}"))
+    digest.update(json.dumps([clip.name + "/sparse" * clip.sparse for clip in clips]).encode())
+    readings = [_reading(clip.conventions, clip) for clip in clips if clip.masks]
+    digest.update("".join(readings + [_reading(x.conventions) for _, x in stills[:1]]).encode())
+    return digest.hexdigest()
+
+
+def footage_listing_digest(clip: Clip) -> str:
+    return listing_digest([replace(clip, masks={})])
+
+
+def _reading(stated: Conventions, clip: Clip | None = None) -> str:
+    """Empty where the masks are read as they are with no statement."""
+    renumbered = stated.numbering not in (None, Numbering(), Numbering(as_named=True))
+    moved = renumbered or stated.frame_number or (clip and clip.objects)
+    places = [list(masks) for masks in (clip.masks, *clip.objects)] if clip and moved else []
+    side = stated.object if stated.object != Foreground("white") else None
+    return json.dumps([places, side]) if places or side else ""

@@ -1,0 +1,86 @@
+"""Which of a folder's entries are clips: videos, and folders of frames."""
+
+import re
+from pathlib import Path
+
+from ugpl import ledger
+from ugpl.data import names
+from ugpl.data.clips import Clip, distinct
+from ugpl.data.findings import Findings
+from ugpl.data.images import is_animated
+from ugpl.data.names import MASK_FOLDERS, VIDEO_SUFFIXES, folded
+from ugpl.errors import UgplError, some
+
+MOST_STRAYS = 2  # pictures without a number, such as a cover, that a folder of frames may hold
+
+
+def is_video(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    return not path.is_dir() and (
+        suffix in VIDEO_SUFFIXES or (suffix == ".gif" and is_animated(path))
+    )
+
+
+def clip_at(path: Path, findings: Findings) -> Clip | None:
+    if not path.is_dir():
+        return Clip(path.stem, path) if is_video(path) else None
+    pictures = _without_strays(names.pictures(path, findings), findings)
+    frames = tuple(names.by_stem(pictures, findings).values())
+    return Clip(path.name, path, frames) if frames else None
+
+
+def clips_in(folder: Path, findings: Findings) -> list[Clip]:
+    entries = _inputs(folder) if folder.is_dir() else []
+    if not any(clips := [clip_at(path, findings) for path in entries]):
+        raise UgplError(
+            f"{folder} has no frames. Put a video file or a folder there for each clip."
+        )
+    return present(entries, clips, findings)
+
+
+def loose_footage(folder: Path, findings: Findings) -> list[Clip]:
+    """The clips in a folder, or the folder's own frames, or both."""
+    entries = _inputs(folder)
+    if any(map(is_video, entries)):
+        return clips_in(folder, findings)
+    inner = [x for x in entries if x.is_dir() and names.files(x)]
+    if inner and sum(_pattern(x) != folded(x.stem) for x in names.files(folder)) < 2:
+        return clips_in(folder, findings)
+    if not (itself := clip_at(folder.resolve(), findings)):
+        return clips_in(folder, findings)
+    others = [clip_at(x, findings) for x in inner if folded(x.name) not in MASK_FOLDERS]
+    return distinct([itself, *filter(None, others)])
+
+
+def present(entries: list[Path], clips: list[Clip | None], findings: Findings) -> list[Clip]:
+    if others := [path.name for path, clip in zip(entries, clips, strict=True) if not clip]:
+        findings.notes.append(
+            f"Passed over in {entries[0].parent}, as neither videos nor folders of frames: "
+            f"{some(others)}."
+        )
+    return distinct([clip for clip in clips if clip])
+
+
+def _inputs(folder: Path) -> list[Path]:
+    """Without the maps that ugpl wrote beside their footage."""
+    written = {name for name, entry in ledger.read(folder).items() if entry.kind != "frames"}
+    return [path for path in names.entries(folder) if path.name not in written]
+
+
+def _without_strays(pictures: list[Path], findings: Findings) -> list[Path]:
+    """Among frames that are all numbered in one way, a cover or a thumbnail is no frame."""
+    numbered = [_pattern(x) for x in pictures if _pattern(x) != folded(x.stem)]
+    if len(set(numbered)) != 1 or len(numbered) < 2:
+        return pictures
+    # `shot.png` may well come before `shot (1).png`.
+    strays = [x for x in pictures if not numbered[0].startswith(_pattern(x))]
+    if not 0 < len(strays) <= MOST_STRAYS:
+        return pictures
+    findings.notes.append(
+        f"Passed over, as not numbered like the frames beside it: {some(strays)}."
+    )
+    return [path for path in pictures if path not in strays]
+
+
+def _pattern(path: Path) -> str:
+    return re.sub(r"\d+", "/", folded(path.stem))

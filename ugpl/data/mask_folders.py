@@ -1,0 +1,165 @@
+"""Finding a clip's masks. Every file in a folder of masks is either used or refused."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ugpl.data import names, pairing
+from ugpl.data.clips import Clip
+from ugpl.data.findings import Findings
+from ugpl.data.masks import Mask
+from ugpl.data.names import IMAGE_SUFFIXES, UNREAD_SUFFIXES, VIDEO_SUFFIXES, folded
+from ugpl.errors import UgplError, some
+from ugpl.threads import prefetch
+
+Files = Mapping[int, Path]  # by frame position
+
+
+def with_masks(clips: list[Clip], root: Path, findings: Findings) -> list[Clip]:
+    """The clips with the masks in `root/<name>/`, or in `root` itself under their frames' names."""
+    folders = pairing.folders_of(root, clips)
+    for folder in sorted(set(names.folders(root)) - set(folders.values())):
+        findings.problems.append(
+            f"{folder} matches no clip. Name it after one of: {some(c.name for c in clips)}."
+        )
+    loose = _by_frame_name(_mask_files(root, findings), clips, findings)
+    for name in loose.keys() & folders.keys():
+        findings.problems.append(
+            f"{some(loose[name].values())}: masks of {name} outside its folder. "
+            f"Move them into {folders[name]}."
+        )
+    return [
+        with_masks_in(folders[clip.name], clip, findings)
+        if clip.name in folders
+        else with_objects(clip, loose.get(clip.name, {}), [], findings)
+        for clip in clips
+    ]
+
+
+def with_masks_in(folder: Path, clip: Clip, findings: Findings) -> Clip:
+    """The folder's own files show all objects. Each folder inside it shows one."""
+    whole, objects = _objects_in(folder, clip, findings)
+    for inner in names.folders(folder):
+        if deeper := [x for x in names.folders(inner) if names.files(x)]:
+            findings.problems.append(f"{deeper[0]} lies too deep. Move its masks up into {inner}.")
+        own, named = _objects_in(inner, clip, findings)
+        if own and whole and not inner.name.isdecimal():
+            findings.problems.append(
+                f"{inner} lies beside loose masks, so it may be an object, a backup or a preview. "
+                "Move it out, or move the loose masks into an object's folder of their own."
+            )
+        objects += [own, *named]
+    return with_objects(clip, whole, objects, findings)
+
+
+def with_objects(clip: Clip, whole: Files, objects: list[Files], findings: Findings) -> Clip:
+    stated = clip.conventions
+    if stated.blank == "undrawn":
+        whole, *objects = (_drawn(files, clip) for files in (whole, *objects))
+    objects = [files for files in objects if files]
+    for files in objects:
+        findings.problems += [
+            f"{whole[index]} and {files[index]} belong to the same frame. Keep one."
+            for index in sorted(whole.keys() & files.keys())
+        ]
+
+    def merged(parts: list[Files]) -> dict[int, Mask]:
+        found = sorted({index for files in parts for index in files})
+        return {i: Mask(tuple(x[i] for x in parts if i in x), stated) for i in found}
+
+    together: dict[frozenset[int], list[Files]] = defaultdict(list)
+    for files in objects:
+        together[frozenset(files)].append(files)
+    clip = replace(clip, masks=merged([whole, *objects]))
+    if len(together) <= 1 or stated.missing_objects:
+        return clip
+    clip = replace(clip, objects=tuple(map(merged, together.values())))
+    if whole:
+        findings.problems.append(unmergeable(clip, f"to go with {next(iter(whole.values()))}"))
+    return clip
+
+
+def unmergeable(clip: Clip, purpose: str) -> str:
+    """The refusal of objects that were drawn on different frames."""
+    index, other = next((i, x) for i in clip.masks for x in clip.objects if i not in x)
+    answers = {"an object is out of view wherever it has no mask": "absent"}
+    return (
+        f"{clip.masks[index].path} is of a frame on which the object of "
+        f"{next(iter(other.values())).path} has no mask, so the objects cannot be merged "
+        f"{purpose}. Draw every object on the same frames."
+        + clip.conventions.question("missing_objects", answers)
+    )
+
+
+def _objects_in(folder: Path, clip: Clip, findings: Findings) -> tuple[Files, list[Files]]:
+    """Where the frame's number is stated, files whose names differ otherwise are objects."""
+    files, stated = _mask_files(folder, findings), clip.conventions
+    groups: dict[str, list[Path]] = defaultdict(list)
+    for path in files:
+        groups[_without_frame_number(path, clip) if stated.frame_number else ""].append(path)
+    if stated.spare_masks:
+        files, spare = _matched(files, clip, findings)
+        findings.notes += [f"Passed over, as masks without a frame: {some(spare)}."] * bool(spare)
+        groups = {"": files}
+    paired: list[Files] = [pairing.pair_all(x, clip, findings, stated) for x in groups.values()]
+    return (paired[0], []) if len(paired) == 1 else ({}, paired)
+
+
+def _matched(files: list[Path], clip: Clip, findings: Findings) -> tuple[list[Path], list[Path]]:
+    paired, strays = pairing.pair(files, clip, findings, clip.conventions)
+    return list(paired.values()), strays
+
+
+def _without_frame_number(path: Path, clip: Clip) -> str:
+    numbers = pairing.digit_runs(path, clip)
+    others = [x for place, x in enumerate(numbers, 1) if place != clip.conventions.frame_number]
+    return " ".join([re.sub(r"\d+", "#", folded(path.stem)), *others])
+
+
+def _mask_files(folder: Path, findings: Findings) -> list[Path]:
+    """A frame's file in another format is a mask too, unless it was exported beside itself."""
+    found = names.pictures(folder, findings)
+    exported = {folded(path.name).split(".")[0] for path in found}
+    if others := [
+        path
+        for path in names.files(folder, None)
+        if path.suffix.lower() not in IMAGE_SUFFIXES | UNREAD_SUFFIXES
+        and folded(path.name).split(".")[0] not in exported
+        and (path.suffix.lower() in VIDEO_SUFFIXES or re.search(r"\d", path.stem))
+    ]:
+        findings.problems.append(
+            f"{some(others)}: among masks, but not pictures. Export each frame's mask as a PNG "
+            "file, or move these out."
+        )
+    return found
+
+
+def _by_frame_name(files: list[Path], clips: list[Clip], findings: Findings) -> dict[str, Files]:
+    frames: dict[str, list[tuple[str, int]]] = defaultdict(list)
+    for clip in clips if files else ():
+        for position, frame in enumerate(clip.files):
+            frames[folded(frame.stem)].append((clip.name, position))
+    found: dict[str, dict[int, Path]] = defaultdict(dict)
+    for stem, path in names.by_stem(files, findings).items():
+        if len(frames[stem]) == 1:
+            name, position = frames[stem][0]
+            found[name][position] = path
+        else:
+            findings.problems.append(
+                f"{path} lies outside the clips' folders, and its name is not one frame's alone. "
+                f"Move it into {path.parent / '<clip>'}."
+            )
+    return dict(found)
+
+
+def _drawn(files: Files, clip: Clip) -> Files:
+    def is_drawn(path: Path) -> bool:
+        with suppress(UgplError):  # the checks will name it
+            return bool(Mask((path,), clip.conventions).read().max() > 128)
+        return True
+
+    flags: Iterator[bool] = prefetch(is_drawn, files.values())
+    return {index: path for (index, path), drawn in zip(files.items(), flags, strict=True) if drawn}
