@@ -1,4 +1,4 @@
-"""The plain ways: eager PyTorch in float32 and NCHW, one frame at a time, with all three heads."""
+"""The plain ways: eager PyTorch with its defaults, in NCHW, one frame at a time, with all heads."""
 
 import os
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from PIL import Image
 
 from benchmarks.timing import Work
 from ugpl import api, checkpoint
-from ugpl.backend import NETWORKS
+from ugpl.backend import NETWORKS, Weights
 from ugpl.config import Config
 from ugpl.data import flow
 from ugpl.data.images import network_input, output_map, size_of
@@ -54,12 +54,12 @@ def plain_step(config: Config, stage: str, device: str) -> Work:
     from torch_ref.backend import build
     from torch_ref.scaler import Scaler
 
-    backend, method = api.open_backend("torch", device, "fp32"), config.method
+    backend, method = api.open_backend("torch", "cpu"), config.method
     networks = [build(name, config.architecture, method) for name in NETWORKS[stage]]
     for network, weights in zip(
         networks, random_weights(backend, config, stage).values(), strict=True
     ):
-        backend.prepare(network, weights, training=True)  # type: ignore[attr-defined]
+        _loaded(network, weights, device).train()
     owner: Any = steps.LabelerSteps if stage == "labeler" else steps.SaliencySteps
     losses = owner(*networks, method, Scaler(False, 1, device))
     sgd = torch.optim.SGD(networks[0].parameters(), 1e-4, method.momentum, 0, method.weight_decay)
@@ -72,7 +72,7 @@ def plain_step(config: Config, stage: str, device: str) -> Work:
         optimizer.step()
         loss.item()
 
-    def work() -> int:
+    def step() -> None:
         batch = {name: torch.tensor(array, device=device) for name, array in arrays.items()}
         if stage == "labeler":
             descend(sgd, losses.video_loss(*batch.values())[0])
@@ -80,9 +80,18 @@ def plain_step(config: Config, stage: str, device: str) -> Work:
             loss, *_, prediction = losses.generator_loss(*batch.values())
             descend(sgd, loss)
             descend(adam, losses.discriminator_loss(prediction.detach(), batch["mask"])[0])
-        return 1
+
+    def work() -> int:
+        for _ in range(count := steps_at_once(device)):
+            step()
+        return count
 
     return work
+
+
+def steps_at_once(device: str) -> int:
+    """An accelerator's queue takes some steps to fill."""
+    return 1 if device.lower() == "cpu" else 10
 
 
 def matrix_products(config: Config, stage: str, device: str) -> Work:
@@ -92,14 +101,14 @@ def matrix_products(config: Config, stage: str, device: str) -> Work:
 
     step = plain_step(config, stage, device)
     with FlopCounterMode(display=False) as counter:
-        step()
+        steps = step()
     matrix, count = torch.randn(SIDE, SIDE, device=device), 10 if device == "cpu" else 1000
 
     def work() -> float:
         for _ in range(count):
             product = matrix @ matrix
         product[0, 0].item()  # which waits for the device
-        return count * 2 * SIDE**3 / counter.get_total_flops()
+        return count * 2 * SIDE**3 * steps / counter.get_total_flops()
 
     return work
 
@@ -126,12 +135,25 @@ def pillow_loop(config: Config, data: Path, batches: int) -> Work:
 
 
 def _network(weights: Path, device: str) -> tuple[Callable[..., np.ndarray], int]:
-    from torch_ref.backend import Backend
+    import torch
+
     from torch_ref.layers import normalize
     from torch_ref.saliency import Generator
 
-    saved, backend = checkpoint.load(weights, "saliency"), Backend(device, False, "fp32")
-    generator = Generator(saved.architecture)
-    backend.prepare(generator, saved.weights, training=False)
-    run = backend.on_arrays(lambda x, y: generator(normalize(x), normalize(y))[2].sigmoid())
+    saved = checkpoint.load(weights, "saliency")
+    generator = _loaded(Generator(saved.architecture), saved.weights, device).eval()
+
+    @torch.inference_mode()
+    def run(*pictures: np.ndarray) -> np.ndarray:
+        logits = generator(*(normalize(torch.tensor(x, device=device)) for x in pictures))
+        return logits[2].sigmoid().cpu().numpy()
+
     return run, saved.architecture.size
+
+
+def _loaded(network: Any, weights: Weights, device: str) -> Any:
+    """Without a backend, which would choose the layout and tune cuDNN."""
+    from torch_ref import devices, runtime
+
+    runtime.write(runtime.tensors(network), weights)
+    return network.to(devices.select_device(device))

@@ -1,4 +1,4 @@
-"""For a new host: doctor, parity, the demo and the speed benchmark on one device, in one report.
+"""For a new host: doctor, parity, the demo, speed and memory on one device, in one report.
 
 python -m benchmarks.host --device Ascend [--backend NAME] [--precision P] [--out FILE]
 """
@@ -15,6 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ugpl.chips import PRECISIONS
+from ugpl.config import MODELS
 from ugpl.errors import UgplError, printable
 from ugpl.files import require_absent, write_text
 from ugpl.host import installed
@@ -23,14 +24,13 @@ ROOT = Path(__file__).parents[1]
 KEPT_LINES = 200  # of the start of a part's output, and of its end
 LIMIT_SECONDS = 3 * 3600  # for each part, so that one which hangs still leaves a report
 DEMO_S = 0.8
-# Parity is tightest in float32, which not every chip has.
-STRICTEST = """
+PRECISIONS_HERE = """
 import sys
 from ugpl import api, chips
 backend = api.open_backend(*sys.argv[1:])
-available = chips.precisions_of(backend.name, backend.chip)
-print("precision", "fp32" if "fp32" in available else available[0])
+print("precisions", *chips.precisions_of(backend.name, backend.chip))
 """
+PART_OF_PARITY = "test_case and (layer- or prediction- or steps.PretrainSteps)"
 
 
 def run(*arguments: str) -> tuple[bool, str]:
@@ -48,18 +48,29 @@ def run(*arguments: str) -> tuple[bool, str]:
     return done.returncode == 0, done.stdout.decode(errors="replace")
 
 
-def parts(backend: str, device: str, precision: str | None, scratch: str) -> dict[str, list[str]]:
-    strictest = re.search(r"^precision (\w+)$", run("-c", STRICTEST, backend, device)[1], re.M)
-    judged = precision or (strictest[1] if strictest else "fp32")
+def parts(
+    backend: str, device: str, precision: str | None, model: str | None, scratch: str
+) -> dict[str, list[str]]:
+    found = re.search(r"^precisions (.+)$", run("-c", PRECISIONS_HERE, backend, device)[1], re.M)
+    available = [precision] if precision else found[1].split() if found else ["fp32"]
+    # Parity is tightest in float32, which not every chip has. The others get a part of it.
+    judged, *others = sorted(available, key=PRECISIONS.index)
     place = ["--backend", backend, "--device", device]
     place += ["--precision", precision] if precision else []
-    port = [f"--port-backend={backend}", f"--port-device={device}", f"--port-precision={judged}"]
-    model = "small" if device.lower() == "cpu" else "full"
+    model = model or ("small" if device.lower() == "cpu" else "full")
+
+    def parity(precision: str) -> list[str]:
+        port = [f"--port-backend={backend}", f"--port-device={device}"]
+        port += [f"--port-precision={precision}", f"--report={scratch}/parity-{precision}"]
+        return ["pytest", "parity", "-q", "--tb=short", *port]
+
+    speed = ["benchmarks.speed", "predict", "forward", "step", "--stage", "saliency"]
     return {
         "doctor": ["ugpl", "doctor", *place],
-        "parity": ["pytest", "parity", "-q", "--tb=short", *port, f"--report={scratch}/parity"],
+        "parity": parity(judged),
+        **{x: [*parity(x), "-k", PART_OF_PARITY] for x in others},
         "demo": ["ugpl", "demo", *place, "--out", f"{scratch}/demo"],
-        "speed": ["benchmarks.speed", "predict", "forward", "step", *place, "--model", model],
+        "speed": [*speed, *place, "--model", model],
     }
 
 
@@ -85,11 +96,13 @@ def revision() -> str:
     return (found and found.stdout.strip()) or "of unknown revision"
 
 
-def write_report(path: Path, backend: str, device: str, precision: str | None) -> bool:
+def write_report(
+    path: Path, backend: str, device: str, precision: str | None, model: str | None
+) -> bool:
     """It is written after each part, so that a host which goes down leaves what there is."""
     title = f"ugpl {revision()}, with {backend} on {device}, {time.strftime('%F')}"
     with TemporaryDirectory() as scratch:
-        commands = parts(backend, device, precision, scratch)
+        commands = parts(backend, device, precision, model, scratch)
         results, sections = dict.fromkeys(commands, "not run"), []
         for name, command in commands.items():
             print(f"{name}: ", end="", flush=True)
@@ -111,6 +124,7 @@ def main() -> None:
     parser.add_argument("--device", required=True, help="Ascend, cuda or cpu, or one with :N")
     parser.add_argument("--backend", type=str.lower, choices=("torch", "mindspore"))
     parser.add_argument("--precision", type=str.lower, choices=PRECISIONS)
+    parser.add_argument("--model", choices=MODELS, help="to time (default: full; small on a CPU)")
     parser.add_argument("--out", type=Path, metavar="FILE", help="default: runs/host-<time>.txt")
     options = parser.parse_args()
     path = options.out or Path("runs", f"host-{time.strftime('%F-%H%M%S')}.txt")
@@ -118,7 +132,9 @@ def main() -> None:
     usual = "mindspore" if on_ascend or "torch" not in installed() else "torch"
     try:
         require_absent(path)
-        passed = write_report(path, options.backend or usual, options.device, options.precision)
+        passed = write_report(
+            path, options.backend or usual, options.device, options.precision, options.model
+        )
     except (UgplError, OSError) as error:
         sys.exit(str(error))
     print(f"The report is {path}. Read it before you attach it to a bug.")

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks.baselines import steps_at_once
 from benchmarks.timing import Work
 from ugpl import api, checkpoint
 from ugpl.backend import NETWORKS, SaliencyPredictor, in_words
+from ugpl.chips import Chip
 from ugpl.config import Config
 from ugpl.data.batches import Batches
 from ugpl.data.cache import Cache
@@ -26,6 +28,7 @@ class Place(NamedTuple):
     backend: str | None
     device: str | None
     precision: str | None
+    compiled: bool = False
 
 
 class WarmEngine:
@@ -41,10 +44,10 @@ class WarmEngine:
         return self.predictor
 
 
-def described(place: Place) -> tuple[str, str, str]:
-    """The framework, the kind of chip, and all in words."""
+def described(place: Place) -> tuple[str, Chip, str]:
+    """The framework, the chip, and all in words."""
     backend = api.open_backend(*place)
-    return backend.name, backend.chip.kind, in_words(backend)
+    return backend.name, backend.chip, in_words(backend)
 
 
 def predict(place: Place, weights: Path, video: Path, out: Path) -> Work:
@@ -53,7 +56,7 @@ def predict(place: Place, weights: Path, video: Path, out: Path) -> Work:
         from ugpl.onnx_engine import int8  # an extra
 
         int8.LARGEST_CHANGE = math.inf  # random weights fare badly, but take the same time
-    engine = WarmEngine(api.open_engine(weights, *place))
+    engine = WarmEngine(api.open_engine(weights, *place[:3], compiled=place.compiled))
 
     def work() -> int:
         shutil.rmtree(out, ignore_errors=True)
@@ -87,7 +90,8 @@ def step(place: Place, config: Config, stage: str) -> Work:
     batch, rates = random_batch(config, stage, "video"), dict.fromkeys(NETWORKS[stage], 1e-4)
 
     def work() -> int:
-        trainer.step("video", batch, rates)
+        for _ in range(steps_at_once(backend.device)):
+            trainer.step("video", batch, rates)
         return len(trainer.read_metrics())  # which waits for the device
 
     return work

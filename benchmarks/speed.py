@@ -1,6 +1,7 @@
 """ugpl beside the plain ways of doing the same work, on one device. docs/speed.md has the results.
 
-python -m benchmarks.speed [PART ...] [--backend NAME] [--device DEVICE] [--precision P]
+python -m benchmarks.speed [PART ...] [--backend NAME] [--device DEVICE] [--precision P|all]
+                           [--compile]
 """
 
 import argparse
@@ -10,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,6 +22,7 @@ from benchmarks.footage import Footage
 from benchmarks.products import Place
 from benchmarks.timing import Contender, Work, apart, compare, once
 from ugpl import api
+from ugpl.chips import precisions_of
 from ugpl.config import MODELS, full
 from ugpl.data.images import read_picture
 from ugpl.failures import explained
@@ -34,13 +37,16 @@ class Benchmark:
     def __init__(self, options: argparse.Namespace, folder: Path) -> None:
         self.options, self.folder = options, folder
         self.footage = Footage(folder, options.video)
-        self.place = Place(options.backend, options.device, options.precision)
+        every = options.precision == "all"
+        self.place = Place(options.backend, options.device, None if every else options.precision)
         self.framework, chip, words = apart(partial(products.described, self.place))
-        self.on_cpu = chip == "cpu"
-        self.plain_device = chip if find_spec("torch") and chip != "ascend" else ""
+        self.on_cpu = chip.kind == "cpu"
+        self.plain_device = chip.kind if find_spec("torch") and chip.kind != "ascend" else ""
+        self.precisions = precisions_of(self.framework, chip) if every else [options.precision]
         self.compare = partial(compare, repeats=options.repeats)
         installed = [name for name in api.MIRRORS if find_spec(name)]
-        self.frameworks = installed if self.on_cpu and not options.backend else [self.framework]
+        both = self.on_cpu and not options.backend and not every
+        self.frameworks = installed if both else [self.framework]
         print(f"Using {words}. Times are in seconds.")
 
     def predict(self) -> None:
@@ -79,10 +85,9 @@ class Benchmark:
         plain = partial(baselines.plain_step, config, stage, self.plain_device)
         for name in self.frameworks:
             contenders = self._plain(name, plain)
-            contenders[name] = partial(
-                products.step, self.place._replace(backend=name), config, stage
-            )
-            if name == "torch":
+            for title, place in self._ways(name, self.place._replace(backend=name), name).items():
+                contenders[title] = partial(products.step, place, config, stage)
+            if name == "torch" and self.on_cpu:
                 contenders["as many operations, as matrices"] = partial(
                     baselines.matrix_products, config, stage, self.plain_device
                 )
@@ -110,8 +115,8 @@ class Benchmark:
         video, plain = self.footage.video(length), self.folder / f"plain-{model}"
         loop = partial(baselines.plain_loop, weights, self.plain_device, video, plain)
         contenders = (first or {"a plain loop": loop}) if self.plain_device else {}
-        places = {"ugpl predict": self.place}
-        if self.on_cpu and self.framework == "torch":
+        places = self._ways("ugpl predict", self.place, self.framework)
+        if self.on_cpu and self.framework == "torch" and not self.place.precision:
             places["ugpl predict, int8"] = Place("onnx", None, "int8")
         for name, place in places.items():
             contenders[name] = partial(products.predict, place, weights, video, self.folder / name)
@@ -124,6 +129,12 @@ class Benchmark:
                 f"{name}: maps within {np.abs(found - exact).max()} grey levels of the plain "
                 f"loop's, which span {exact.min()} to {exact.max()}"
             )
+
+    def _ways(self, title: str, place: Place, framework: str) -> dict[str, Place]:
+        """ugpl at this precision and, if that was asked for, under `torch.compile` too."""
+        title += f", {place.precision}" if place.precision else ""
+        compiled = {f"{title}, compiled": place._replace(compiled=True)}
+        return {title: place} | (compiled if self.options.compile and framework == "torch" else {})
 
     def _plain(self, framework: str, contender: Callable[[], Work]) -> dict[str, Contender]:
         if framework == "mindspore" and self.on_cpu:
@@ -153,6 +164,7 @@ def main() -> None:
     parser.add_argument(
         "--model", choices=MODELS, default="full", help="of predict, forward and step"
     )
+    parser.add_argument("--compile", action="store_true", help="also time torch.compile")
     parser.add_argument("--stage", choices=SCHEDULES[1:], default="labeler", help="of step")
     parser.add_argument("--video", type=Path, help="default: a generated scene")
     parser.add_argument("--weights", type=Path, help="of a trained small model (default: random)")
@@ -163,7 +175,8 @@ def main() -> None:
     try:
         with TemporaryDirectory() as scratch:
             benchmark = Benchmark(options, Path(scratch))
-            for part in options.parts or PARTS:
+            for precision, part in product(benchmark.precisions, options.parts or PARTS):
+                benchmark.place = benchmark.place._replace(precision=precision)
                 getattr(benchmark, part)()
     except Exception as error:
         if not (message := explained(error)):

@@ -1,6 +1,7 @@
 """Contenders timed in turns, each in a process of its own, so that drift hits all alike."""
 
 import re
+import sys
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
@@ -11,9 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from ugpl.api import MIRRORS
+
 Work = Callable[[], float]  # returns how many frames, steps or batches it did
 Contender = Callable[[], Work]  # sets the work up
-COLUMNS = ("set-up", "first", "median", "least", "most", "host GB", "speed")
+COLUMNS = ("set-up", "first", "median", "least", "most", "host GB", "chip GB", "speed")
 HEADER = " " * 34 + "".join(f"{name:>9}" for name in COLUMNS)
 
 _work: Work
@@ -34,9 +37,8 @@ def compare(title: str, contenders: Mapping[str, Contender], repeats: int) -> No
         median, least, most = np.percentile(runs[1:, index], (50, 0, 100))
         times = "".join(f"{x:>9.3f}" for x in (runs[0, index], median, least, most))
         speed = np.median(runs[1:, 0]) / median
-        print(
-            f"{name:<34}{set_ups[index]:>9.1f}{times}{peaks[index]:>9.2f}{speed:>9.2f}", flush=True
-        )
+        memory = "".join(f"{x:>9.2f}" if x else f"{'-':>9}" for x in peaks[index])
+        print(f"{name:<34}{set_ups[index]:>9.1f}{times}{memory}{speed:>9.2f}", flush=True)
 
 
 def apart(function: Callable[[], Any]) -> Any:
@@ -66,6 +68,8 @@ def _run() -> float:
     return (time.perf_counter() - started) / done
 
 
-def _peak() -> float:
-    """Linux's own count. getrusage's would include the parent's peak."""
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 2**20
+def _peak() -> tuple[float, float]:
+    """The host's and the device's. getrusage would count the parent's peak too."""
+    host = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 2**20
+    loaded = filter(None, (sys.modules.get(f"{mirror}.devices") for mirror in MIRRORS.values()))
+    return host, max((devices.peak_memory() for devices in loaded), default=0) / 2**30

@@ -57,17 +57,19 @@ class Trainer:
         # Each rank normalises its own share of the batch. The running statistics are shared.
         live = [x for network in self.networks.values() for x in runtime.tensors(network).items()]
         statistics = [tensor for name, tensor in live if ".running_" in name]
-        average = runtime.compile_graph(
-            ranks.averaging(statistics, backend.team.size), backend.compiled
-        )
-        self.share_statistics = average if backend.team.size > 1 else lambda: None
+        self.ranks = backend.team.size
+        average = ranks.averaging(statistics, self.ranks)
+        self.average_statistics = runtime.compile_graph(average, backend.compiled)
         self.unread: list[runtime.Losses] = []
 
     def step(self, kind: str, batch: Batch, rates: Mapping[str, float]) -> None:
         inputs = [runtime.to_device(batch[name], self.device) for name in INPUTS[self.stage, kind]]
         ordered_rates = [Tensor(np.float32(rates[name])) for name in self.networks]
         self.unread.append(self.kinds[kind](*inputs, *ordered_rates))
-        self.share_statistics()
+
+    def share_statistics(self) -> None:
+        if self.ranks > 1:
+            self.average_statistics()
 
     def read_metrics(self) -> list[dict[str, float]]:
         steps, self.unread = self.unread, []

@@ -3,6 +3,7 @@
 from mindspore import Tensor, nn, ops
 
 from ms_impl.layers import Convolution
+from ms_impl.precision import matched, widened
 from ugpl.backend import MOST_AFFINITIES
 from ugpl.config import Method
 
@@ -31,11 +32,13 @@ class CFGMM(nn.Cell):
 
     def construct(self, reference: Tensor, mask: Tensor, frame: Tensor) -> Tensor:
         """The reference's features, warped to the frame. The mask is at the input's size."""
+        reference, queries = widened(reference), widened(frame)  # Eq. 2 is unscaled
         masked = reference * mask[:, :, ::8, ::8]
         keys = masked if self.mask_keys else reference
         values = masked if self.mask_values else reference
-        warped = warp(self.project(pixels(keys)), pixels(values), pixels(frame))
+        warped = warp(self.project(pixels(keys)), pixels(values), pixels(queries))
         warped = warped.transpose(0, 2, 1).reshape(frame.shape)
+        warped = matched(warped, frame)
         if self.gate is not None:
             warped = warped * ops.sigmoid(self.gate(warped))
         return warped

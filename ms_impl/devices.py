@@ -76,3 +76,8 @@ def configure(chip: Chip, arithmetic: Arithmetic) -> None:
         ms.device_context.ascend.op_precision.precision_mode(arithmetic.precision_mode)
     elif chip.kind == "ascend":  # whose matrix products are in true float32 by default
         ms.device_context.ascend.op_precision.conv_allow_hf32(arithmetic.lowers_float32)
+
+
+def peak_memory() -> int:
+    """The most bytes that this process's tensors have held on an accelerator."""
+    return 0 if ms.get_context("device_target") == "CPU" else ms.runtime.max_memory_allocated()

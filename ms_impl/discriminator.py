@@ -3,6 +3,7 @@
 from mindspore import Tensor, nn
 
 from ms_impl.layers import Convolution, leaky_relu, resize
+from ms_impl.precision import widened
 from ugpl.config import Architecture
 
 
@@ -22,4 +23,4 @@ class Discriminator(nn.Cell):
         x = leaky_relu(self.conv2(x))
         x = leaky_relu(self.conv3(x))
         x = leaky_relu(self.conv4(x))
-        return resize(self.classifier(x), probability, aligned=False)
+        return resize(widened(self.classifier(x)), probability, aligned=False)

@@ -3,6 +3,7 @@
 from mindspore import Tensor, nn, ops
 
 from ms_impl.layers import Block, global_mean
+from ms_impl.precision import matched
 from ms_impl.resnet import ResNet
 from ugpl.config import Architecture
 
@@ -13,11 +14,13 @@ class ASPP(nn.Cell):
         dilated = [Block(inputs, width, 3, dilation=rate) for rate in rates]
         self.branches = nn.CellList([Block(inputs, width, 1), *dilated])
         self.pooled = Block(inputs, width, 1)
+        # Its BatchNorm has one value for each image, and would magnify their rounding.
+        self.pooled.conv.may_lower = False
         self.project = Block((len(rates) + 2) * width, width, 1)
 
     def construct(self, x: Tensor) -> Tensor:
         parts = [branch(x) for branch in self.branches]
-        pooled = self.pooled(global_mean(x)).broadcast_to(parts[0].shape)
+        pooled = matched(self.pooled(global_mean(x)), parts[0]).broadcast_to(parts[0].shape)
         return self.project(ops.cat(parts + [pooled], 1))
 
 

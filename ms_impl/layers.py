@@ -3,11 +3,12 @@
 import mindspore as ms
 from mindspore import Tensor, nn, ops
 
+from ms_impl.precision import cast, matched, widened
 from ugpl.backend import BATCH_NORM_EPSILON, IMAGENET_DEVIATION, IMAGENET_MEAN
 
 
 class Convolution(nn.Conv2d):
-    """The one layer that may run in 16 bits. Its weights, input and output are float32."""
+    """Its weights are float32. Where it is `lowered`, it runs and answers in 16 bits."""
 
     def __init__(
         self,
@@ -23,16 +24,15 @@ class Convolution(nn.Conv2d):
         super().__init__(
             inputs, outputs, kernel, stride, "pad", padding, dilation, 1, bias, "zeros"
         )
-        self.cast = ops.Cast()  # far quicker to compile than astype
+        self.may_lower = True
         self.lowered: ms.dtype | None = None
 
     def construct(self, x: Tensor) -> Tensor:
         if self.lowered is None:
             y = self.conv2d(x, self.weight)
         else:
-            y = self.conv2d(self.cast(x, self.lowered), self.cast(self.weight, self.lowered))
-            y = self.cast(y, ms.float32)
-        return self.bias_add(y, self.bias) if self.has_bias else y
+            y = self.conv2d(cast(x, self.lowered), cast(self.weight, self.lowered))
+        return self.bias_add(y, matched(self.bias, y)) if self.has_bias else y
 
 
 def batch_norm(channels: int) -> nn.BatchNorm2d:
@@ -41,13 +41,15 @@ def batch_norm(channels: int) -> nn.BatchNorm2d:
 
 def resize(x: Tensor, like: Tensor, aligned: bool) -> Tensor:
     """Bilinear, to the height and width of `like`."""
-    return ops.interpolate(x, size=like.shape[2:], mode="bilinear", align_corners=aligned)
+    y = ops.interpolate(widened(x), like.shape[2:], mode="bilinear", align_corners=aligned)
+    return matched(y, x)
 
 
 def global_mean(x: Tensor) -> Tensor:
+    """In float32."""
     # A mean over the last axis is far quicker on CPU than one over two.
     batch, channels = x.shape[:2]
-    return x.reshape(batch, channels, -1).mean(-1).reshape(batch, channels, 1, 1)
+    return widened(x).reshape(batch, channels, -1).mean(-1).reshape(batch, channels, 1, 1)
 
 
 def leaky_relu(x: Tensor) -> Tensor:
@@ -77,8 +79,8 @@ class MaxPool(nn.Cell):
     def construct(self, x: Tensor) -> Tensor:
         # A padded nn.MaxPool2d lowers to a 3-D operator, and ops.Pad takes a tenth of a step.
         batch, channels, height, width = x.shape
-        row = ops.zeros((batch, channels, 1, width), ms.float32)
-        column = ops.zeros((batch, channels, height + 2, 1), ms.float32)
+        row = ops.zeros((batch, channels, 1, width), x.dtype)
+        column = ops.zeros((batch, channels, height + 2, 1), x.dtype)
         return self.pool(ops.cat([column, ops.cat([row, x, row], 2), column], 3))
 
 
@@ -98,7 +100,7 @@ class Block(nn.Cell):
 
 
 class Head(nn.Cell):
-    """3x3 blocks of the given widths, then a 1x1 convolution to one logit."""
+    """3x3 blocks of the given widths, then a 1x1 convolution to one logit in float32."""
 
     def __init__(self, inputs: int, widths: tuple[int, ...]) -> None:
         super().__init__()
@@ -107,4 +109,4 @@ class Head(nn.Cell):
         self.logit = Convolution(widths[-1], 1, 1, bias=True)
 
     def construct(self, x: Tensor) -> Tensor:
-        return self.logit(self.blocks(x))
+        return widened(self.logit(self.blocks(x)))

@@ -8,10 +8,11 @@ import numpy as np
 from mindspore import Parameter, ParameterTuple, Tensor, communication, ops
 from mindspore.ops.auto_generate import SplitWithSize
 
-from ms_impl.runtime import to_numpy
+from ms_impl.runtime import COMPILER, to_numpy
 from ugpl.team import PATIENCE_SECONDS, Team
 
 CONNECT_SECONDS = 1800  # ranks may take unequal times to check the data and to compile
+AIV_SECONDS = 1091  # the longest wait that HCCL's AIV mode allows
 
 
 def join(device: str) -> tuple[str, Team]:
@@ -19,12 +20,15 @@ def join(device: str) -> tuple[str, Team]:
     if os.environ["MS_ROLE"] == "MS_WORKER":
         # A worker's limit on a CPU exchange. The scheduler keeps its own, to notice dead ranks.
         os.environ.setdefault("MS_NODE_TIMEOUT", str(PATIENCE_SECONDS))
-        os.environ.setdefault("HCCL_EXEC_TIMEOUT", str(PATIENCE_SECONDS))
+        in_aiv_mode = os.environ.get("HCCL_OP_EXPANSION_MODE") == "AIV"
+        os.environ.setdefault(
+            "HCCL_EXEC_TIMEOUT", str(AIV_SECONDS if in_aiv_mode else PATIENCE_SECONDS)
+        )
         os.environ.setdefault("HCCL_CONNECT_TIMEOUT", str(CONNECT_SECONDS))
     communication.init()
     all_reduce = ops.AllReduce()
 
-    @ms.jit(fullgraph=True)
+    @ms.jit(fullgraph=True, backend=COMPILER)
     def total(values: Tensor) -> Tensor:
         return all_reduce(values)
 

@@ -3,6 +3,7 @@
 from mindspore import Tensor, nn, ops
 
 from ms_impl.layers import Block, Convolution, MaxPool, batch_norm, resize
+from ms_impl.precision import matched, widened
 from ms_impl.resnet import residual_layer
 from ugpl.config import Architecture
 
@@ -43,11 +44,8 @@ class Ascent(nn.Cell):
         self.merge = Block(inputs + width + 1, width, 3)
 
     def construct(self, x: Tensor, skip: Tensor, prior: Tensor) -> Tensor:
-        parts = [
-            resize(x, skip, aligned=False),
-            self.skip(skip),
-            resize(prior, skip, aligned=False),
-        ]
+        coarse, fine = resize(x, skip, aligned=False), self.skip(skip)
+        parts = [matched(coarse, fine), fine, matched(resize(prior, skip, aligned=False), fine)]
         return self.merge(ops.cat(parts, 1))
 
 
@@ -69,4 +67,4 @@ class Refiner(nn.Cell):
         stride2, stride4, stride8, stride16 = self.resnet(frame, signed)
         x = self.stride8(self.top(stride16), stride8, signed)
         x = self.stride2(self.stride4(x, stride4, signed), stride2, signed)
-        return GAIN * resize(self.logit(x), frame, aligned=False) + PRIOR_LOGIT * signed
+        return GAIN * resize(widened(self.logit(x)), frame, aligned=False) + PRIOR_LOGIT * signed

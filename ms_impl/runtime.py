@@ -10,6 +10,7 @@ import numpy as np
 from mindspore import Parameter, Tensor, nn, ops
 
 from ms_impl.layers import Convolution
+from ms_impl.precision import widened
 from ugpl.backend import MINDSPORE_BATCH_NORM, Weights
 from ugpl.checkpoint import require_shapes
 from ugpl.folding import Biases
@@ -17,6 +18,7 @@ from ugpl.folding import Biases
 Losses = tuple[Tensor, ...]
 
 COMPILED = True  # by default
+COMPILER = "ms_backend"  # named, so that no chip falls back to the deprecated GE
 HALVES = {"fp16": ms.float16, "bf16": ms.bfloat16}
 CHECKPOINT_NAMES = {theirs: ours for ours, theirs in MINDSPORE_BATCH_NORM.items()}
 
@@ -37,7 +39,7 @@ def to_device(array: np.ndarray, device: str) -> Tensor:
 
 
 def to_numpy(tensor: Tensor) -> np.ndarray:
-    return tensor.asnumpy().copy()  # asnumpy() shares a live parameter's memory
+    return widened(tensor).asnumpy().copy()  # asnumpy() shares a live parameter's memory
 
 
 def tensors(network: nn.Cell) -> dict[str, Parameter]:
@@ -67,7 +69,7 @@ def prepare(
     write(tensors(network), weights)
     network.set_train(training)
     for _, layer in network.cells_and_names():
-        if isinstance(layer, Convolution):
+        if isinstance(layer, Convolution) and layer.may_lower:
             layer.lowered = HALVES.get(precision)
 
 
@@ -86,7 +88,7 @@ def drop_batch_norms(network: nn.Cell, biases: Biases, device: str) -> None:
 
 def compile_graph(function: Callable, compiled: bool) -> Callable:
     """One static graph for each set of input shapes, as Ascend wants."""
-    return ms.jit(function, fullgraph=True) if compiled else function
+    return ms.jit(function, fullgraph=True, backend=COMPILER) if compiled else function
 
 
 def on_arrays(function: Callable[..., Tensor], device: str) -> Callable[..., np.ndarray]:

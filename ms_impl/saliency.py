@@ -6,6 +6,7 @@ from mindspore import Tensor, nn, ops
 
 from ms_impl.encoder import Trunk
 from ms_impl.layers import Block, Convolution, Head, global_mean, resize
+from ms_impl.precision import matched, widened
 from ugpl.config import Architecture
 
 
@@ -57,8 +58,8 @@ class CRM(nn.Cell):
         rgb, flow = self.rgb.reduce(rgb), self.flow.reduce(flow)
         rgb_gate, flow_gate = self.rgb.channel_gate(rgb), self.flow.channel_gate(flow)
         # A softmax, of values up to 2. On a CPU, softmax and exp are 3e-6 off, and pow is not.
-        raised = ops.pow(math.e, rgb_gate + flow_gate)
-        common = raised / raised.sum(1, keepdims=True)
+        raised = ops.pow(math.e, widened(rgb_gate + flow_gate))
+        common = matched(raised / raised.sum(1, keepdims=True), rgb)
         return ops.cat([self.rgb(rgb, rgb_gate, common), self.flow(flow, flow_gate, common)], 1)
 
 

@@ -1,11 +1,14 @@
 """From a loss to the gradients that every rank applies, or that all of them skip."""
 
+import os
 from collections.abc import Callable, Sequence
 
 import mindspore as ms
 import numpy as np
 from mindspore import Parameter, Tensor, amp, nn, ops
+from mindspore.ops.operations.math_ops import NPUClearFloatStatusV2
 
+from ms_impl.devices import chip_of
 from ms_impl.ranks import averaged
 from ms_impl.runtime import Losses
 from ugpl.backend import FIRST_SCALE, LARGEST_SCALE, STEADY_STEPS
@@ -17,6 +20,11 @@ class Scaler(nn.Cell):
     def __init__(self, enabled: bool, ranks: int, device: str) -> None:
         super().__init__(auto_prefix=False)
         self.enabled, self.ranks = enabled, ranks
+        # Such a chip gives no infinity, but sets a status, which `amp.all_finite` reads.
+        asked = os.environ.get("MS_ASCEND_CHECK_OVERFLOW_MODE") == "SATURATION_MODE"
+        on_ascend = enabled and device.startswith("Ascend")
+        self.saturates = on_ascend and (asked or chip_of(device).lacks_float32)
+        self.clear, self.status = NPUClearFloatStatusV2(), Tensor(np.zeros(8, np.int32))
         self.each, self.multiply = ops.HyperMap(), ops.Mul()  # a loop is slow to compile
         self.scale, self.steady, self.skipped = (
             Parameter(np.array(value, np.float32), name=name, requires_grad=False)
@@ -26,9 +34,12 @@ class Scaler(nn.Cell):
         self.state = live if enabled else {}
 
     def with_gradients(
-        self, objective: Callable[..., Losses], weights: Sequence[Parameter]
+        self, objective: Callable[..., Losses], weights: Sequence[Parameter], first: bool = True
     ) -> Callable[..., tuple[Losses, tuple[Tensor, ...]]]:
-        """A function that gives the objective's results, and the first one's scaled gradients."""
+        """A function that gives the objective's results, and the first one's scaled gradients.
+
+        The `first` in a step clears the overflow status, on a chip that keeps one.
+        """
 
         def split(*inputs: Tensor) -> tuple[Tensor, Losses]:
             results = objective(*inputs)
@@ -37,6 +48,8 @@ class Scaler(nn.Cell):
         differentiate = ms.value_and_grad(split, None, weights, has_aux=True)
 
         def run(*inputs: Tensor) -> tuple[Losses, tuple[Tensor, ...]]:
+            if self.saturates and first:  # or what ran since the last step would count against it
+                inputs = ops.depend(inputs, self.clear(self.status))
             (_, results), gradients = differentiate(*inputs)
             return results, gradients
 

@@ -115,7 +115,7 @@ class SaliencySteps(nn.Cell):
         self.optimizers: tuple[Optimizer, ...] = (self.sgd, self.adam)
         self.generator_gradients = scaler.with_gradients(self.generator_loss, self.sgd.weights)
         self.discriminator_gradients = scaler.with_gradients(
-            self.discriminator_loss, self.adam.weights
+            self.discriminator_loss, self.adam.weights, first=False
         )
         self.still_gradients = scaler.with_gradients(self.still_loss, self.sgd.weights)
 

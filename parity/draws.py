@@ -9,6 +9,7 @@ from parity.rows import Input
 from ugpl.backend import Shapes, Weights
 
 LAST_IN_BOTTLENECK = re.compile(r"bn3\.weight$")
+BATCH_NORM_BIAS = re.compile(r"(bn[12]?|downsample\.1)\.bias$")
 
 
 def generator(*names: object) -> np.random.RandomState:
@@ -45,8 +46,10 @@ def _weight(name: str, shape: tuple[int, ...]) -> np.ndarray:
         return uniform / shape[1]  # CFGMM's unscaled affinity would saturate its softmax
     if name.endswith(("weight", "running_var")):
         # Sixteen undamped residual blocks would amplify rounding a hundred times.
-        return (1 + uniform / 2) * (0.2 if LAST_IN_BOTTLENECK.search(name) else 1)
-    return 0.3 * uniform
+        return (1 + uniform / 2) * (0.1 if LAST_IN_BOTTLENECK.search(name) else 1)
+    # A quarter of the ReLUs are then shut. With half, a deep network magnifies rounding so much
+    # that no 16-bit port could meet its limits.
+    return 0.3 * uniform + (0.7 if BATCH_NORM_BIAS.search(name) else 0)
 
 
 def _offsets(random: np.random.RandomState, shape: tuple[int, ...]) -> np.ndarray:

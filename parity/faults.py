@@ -50,8 +50,8 @@ FAULTS = {fault.name: fault for fault in [
         LABELER: "activation of cfgmm.warp()"}),
     Fault("crm-softmax-axis", "saliency", "raised.sum(1,", "raised.sum(0,", {
         GENERATOR: "activation of crm.rgb.common"}),
-    Fault("transposed-w", "cfgmm", "self.project(pixels(keys)), pixels(values), pixels(frame)",
-          "pixels(keys), pixels(values), self.project(pixels(frame))", {
+    Fault("transposed-w", "cfgmm", "self.project(pixels(keys)), pixels(values), pixels(queries)",
+          "pixels(keys), pixels(values), self.project(pixels(queries))", {
         "cfgmm.CFGMM:paper": "activation of project",
         LABELER: "activation of cfgmm.project"}),
     Fault("mask-sampled-late", "cfgmm", "::8, ::8", "1::8, 1::8", {

@@ -15,7 +15,7 @@ from ugpl import api
 from ugpl.backend import Weights
 from weights_convert.formats import TITLES
 
-# Half the gap between 1 and the next number. Below fp32, only convolutions are lowered.
+# Half the gap between 1 and the next number. Losses and optimisers stay in fp32.
 ROUNDING = {"fp32": 2.0**-24, "tf32": 2.0**-11, "fp16": 2.0**-11, "bf16": 2.0**-8}
 
 

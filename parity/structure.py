@@ -7,6 +7,7 @@ from pathlib import Path
 PLUMBING = {
     "runtime",
     "devices",
+    "precision",
     "ranks",
     "backend.build",
     "backend.Backend",

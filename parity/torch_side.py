@@ -17,6 +17,8 @@ class Adapter(Side):
         backend, earlier = self.backend, torch.get_default_dtype()
         # Both sides may be PyTorch's, on one device.
         self.find("devices.configure")(backend.chip, backend.arithmetic)
+        if self.compiled:  # past eight shapes of one function, it would run eagerly in silence
+            torch.compiler.reset()
         torch.set_default_dtype(torch.float64 if self.precision == "fp64" else torch.float32)
         try:
             yield

@@ -18,7 +18,7 @@ from parity.observations import ITSELF, Observations
 from parity.side import Side
 
 FORWARD_METHODS = ("forward", "construct")
-UNTRACED_FILES = ("runtime", "backend", "optimizers", "scaler", "steps")
+UNTRACED_FILES = ("runtime", "precision", "backend", "optimizers", "scaler", "steps")
 
 
 @contextmanager

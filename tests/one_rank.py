@@ -38,11 +38,16 @@ def main():
 
         with compiled_nodes() as seen["nodes"]:
             step()
+            seen["unshared"] = state_of(together)
+            together.share_statistics()
     else:
         step()
+        seen["unshared"] = state_of(together)
+        together.share_statistics()
     seen["first"] = state_of(together)
     for _ in range(4):
         step()
+    together.share_statistics()
     seen["fifth"] = state_of(together)
 
     lowered = type(backend)("cpu", compiled=False, precision="fp16")

@@ -190,6 +190,16 @@ def test_the_authors_layout_takes_the_official_split(tmp_path):
     assert names(tmp_path / "own")[1:] == (["bear", "cows"],) * 2
 
 
+def test_every_missing_dataset_is_named_at_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    davis(tmp_path / "DAVIS", "tennis", "cows")
+    message = refused("train", "--config", ROOT / "configs/paper.yaml", *QUICK)
+    named = [
+        x for x in ("DAVIS", "FBMS", "ViSal", "MCL", "SegTrackv2", "DUTS-TR") if f"/{x}" in message
+    ]
+    assert named == ["FBMS", "ViSal", "MCL", "SegTrackv2", "DUTS-TR"]
+
+
 def test_the_papers_setting(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     davis(tmp_path / "DAVIS", "tennis", "cows")

@@ -67,6 +67,7 @@ def test_cuda_is_told(monkeypatch, precision, lowered):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "get_device_properties", {"cuda:1": properties}.get)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", not lowered)
+    monkeypatch.setattr(torch.backends.cudnn, "benchmark", not lowered)
     backend = Backend("cuda:1", precision=precision)
     assert (backend.chip, backend.arithmetic) == (H100, Arithmetic(precision or "tf32"))
-    assert torch.backends.cudnn.allow_tf32 == lowered
+    assert torch.backends.cudnn.allow_tf32 == torch.backends.cudnn.benchmark == lowered

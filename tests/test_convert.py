@@ -1,10 +1,12 @@
 import csv
+import hashlib
 import itertools
 import json
 import shutil
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import mindspore
 import numpy as np
@@ -14,7 +16,7 @@ import safetensors.torch
 import torch
 
 from ms_impl import backend as ms_backend
-from tests.support import QUICK, contents, load, refused, run
+from tests.support import QUICK, call, contents, load, refused, run
 from torch_ref import backend as torch_backend
 from ugpl import api, checkpoint
 from ugpl.backend import NETWORKS
@@ -281,3 +283,24 @@ def test_init_starts_stages_from_checkpoints(clips, trained, tmp_path):
     assert "another run" in refused(*command, "--init", labeler, "--out", new)
     misfit = refused(*command, "--init", labeler, "--recipe", "released", "--out", tmp_path / "b")
     assert "--recipe paper" in misfit
+
+
+@pytest.mark.parametrize("name", ["timm/resnet18.tv_in1k", "someone/resnet"])
+def test_a_download_is_checked_against_its_digest(clips, trained, tmp_path, monkeypatch, name):
+    stream = checkpoint.load(trained / "pretrain.safetensors", "pretrain").weights
+    content = safetensors.numpy.save(moved(stream, "trunk.resnet.", ""))
+    blob, link = tmp_path / hashlib.sha256(content).hexdigest(), tmp_path / "model.safetensors"
+    link.symlink_to(blob)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: link)
+    command = ("train", "--data", clips, "--imagenet", name, "--until", "labeler", *QUICK)
+    blob.write_bytes(content[:-4] + b"spam")
+    assert "does not have the SHA-256 digest" in refused(*command, "--out", tmp_path / "run")
+    blob.write_bytes(content)
+    assert call([*command, "--out", tmp_path / "run"])[0] == name.startswith("timm")  # is pinned
+
+
+def test_an_unreachable_hub_suggests_a_mirror(clips, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", mock.Mock(side_effect=ConnectionError))
+    assert "HF_ENDPOINT" in refused(
+        "train", "--data", clips, "--imagenet", "a/b", "--out", tmp_path, *QUICK
+    )

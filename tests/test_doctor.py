@@ -79,7 +79,35 @@ def test_onednn(frameworks, cap, flags, is_problem):
     assert bool(remedies(host.onednn(frameworks, {host.ISA_CAP: cap}, flags))) == is_problem
 
 
-def test_cann_and_the_driver(tmp_path):
+def test_each_package_that_cann_lacks_is_named_and_is_in_the_extra(tmp_path, monkeypatch):
+    monkeypatch.setattr(host, "installed", lambda names: set(names) - {"attrs", "tornado"})
+    findings = host.ascend({"torch": "2.13.0"}, {}, True, tmp_path / "absent")
+    (finding,) = (x for x in findings if x.topic == "Ascend")
+    assert finding.text.endswith("missing: mindspore, attrs, tornado")
+    assert "'.[ascend]'" in finding.remedy
+    extra = re.search(r"^ascend = \[(.*?)\]$", (ROOT / "pyproject.toml").read_text(), re.M | re.S)[
+        1
+    ]
+    listed = set(re.findall(r'"([a-z][\w-]*)', extra))
+    assert listed == {"mindspore", "numpy", "opencv-python-headless", *host.CANN_PACKAGES}
+
+
+def test_on_aarch64_the_scorer_is_loaded_before_the_framework():
+    script = """if True:
+        import platform, sys
+        from ugpl import api
+        platform.machine = lambda: "aarch64"
+        order = []
+        sys.addaudithook(lambda event, args: event == "import" and order.append(args[0]))
+        api.open_backend("mindspore", "cpu")
+        first = [next(i for i, x in enumerate(order) if x.startswith(y)) for y in sys.argv[1:]]
+        sys.exit(first != sorted(first))
+    """
+    assert subprocess.run([sys.executable, "-c", script, "sklearn", "mindspore"]).returncode == 0
+
+
+def test_cann_and_the_driver(tmp_path, monkeypatch):
+    monkeypatch.setattr(host, "installed", set)
     driver, compiler = tmp_path / "driver.info", tmp_path / "compiler/version.info"
     environ = {
         "ASCEND_HOME_PATH": str(tmp_path),

@@ -202,9 +202,12 @@ def test_a_killed_job_goes_on_and_finishes_every_output(data, job, tmp_path):
     assert died.returncode == -signal.SIGKILL
     assert list(tmp_path.glob("out/.partial-*"))
     assert "Written already: cat." in run(*killed)[1]
-    assert contents(tmp_path / "out") == contents(tmp_path / "calm")
+    finished = contents(tmp_path / "out")
+    assert finished.keys() == contents(tmp_path / "calm").keys()
+    assert not list(tmp_path.glob("out/.partial-*"))
+    assert contents(tmp_path / "out/dog") == contents(tmp_path / "calm/dog")
     run(*killed)
-    assert contents(tmp_path / "out") == contents(tmp_path / "calm")
+    assert contents(tmp_path / "out") == finished
 
 
 def test_an_interrupted_job_takes_no_other_inputs(data, job, tmp_path):

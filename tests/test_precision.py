@@ -1,12 +1,19 @@
+from collections import defaultdict
+from functools import partial
+from unittest import mock
+
+import mindspore
 import numpy as np
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
+from ms_impl import scaler as ms_scaler
 from parity.ascend_operators import compiled_nodes, objections
 from tests.support import refused, rows, run, train_command
 from ugpl import api
 from ugpl.backend import FIRST_SCALE, LARGEST_SCALE, NETWORKS
+from ugpl.chips import Chip
 from ugpl.config import tiny
 from ugpl.training.trial import random_batch, random_weights
 
@@ -58,50 +65,73 @@ def test_an_overflow_skips_the_step_and_lowers_the_scale(name):
     assert not any(np.array_equal(x, before[network]) for network, x in learnt(trainer).items())
 
 
-@pytest.mark.parametrize("precision", ["fp32", "fp16"])
-def test_a_step_reads_nothing_back_to_the_host(precision):
-    class Reads(TorchFunctionMode):
-        def __torch_function__(self, function, types, args=(), kwargs=None):
-            called.add(function.__name__)
-            return function(*args, **kwargs or {})
-
-    called, (trainer, step) = set(), trainer_in("torch", precision, "saliency")
-    reading = {"item", "tolist", "numpy", "cpu", "__bool__", "__float__", "__int__"}
-    with Reads():
-        step()
-        assert not called & reading
-        trainer.read_metrics()
-        assert called & reading
-
-
-def test_mindspore_lowers_its_convolutions_alone():
+def test_mindspore_keeps_16_bits_between_layers_and_float32_where_it_counts():
     with compiled_nodes() as nodes:
         trainer_in("mindspore", "fp16", "labeler")[1]()
     assert objections(nodes) == []
-    carriers = {"Cast", "MakeTuple", "TupleGetItem", "Depend"}
-    lowered = {x.primitive for x in nodes if "FLOAT16" in x.types} - carriers
-    assert lowered == {"Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter"}
-    assert {"BatchMatMul", "Softmax", "BatchNorm", "BCEWithLogitsLoss"} <= {
-        x.primitive for x in nodes
-    }
+    lowered = {x.primitive for x in nodes if "FLOAT16" in x.types}
+    assert {"Conv2D", "Conv2DBackpropFilter", "ReLU", "MaxPool", "Concat"} <= lowered
+    exact = {"BatchMatMul", "Softmax", "BCEWithLogitsLoss", "ResizeBilinearV2", "SGD"}
+    assert exact <= {x.primitive for x in nodes} - lowered
 
 
 @pytest.mark.parametrize(("precision", "dtype"), [("fp16", torch.half), ("bf16", torch.bfloat16)])
-def test_pytorch_lowers_its_convolutions_alone(precision, dtype):
-    lowered = set()
+def test_pytorch_keeps_16_bits_between_layers_and_float32_where_it_counts(precision, dtype):
+    types = defaultdict(set)
 
     class Watch(TorchFunctionMode):
-        def __torch_function__(self, function, types, args=(), kwargs=None):
+        def __torch_function__(self, function, _, args=(), kwargs=None):
             result = function(*args, **kwargs or {})
-            if getattr(result, "dtype", None) == dtype:
-                lowered.add(function.__name__)
+            types[function.__name__].add(getattr(result, "dtype", None))
             return result
 
     trainer, step = trainer_in("torch", precision, "labeler")
     with Watch():
         step()
-    assert lowered == {"to", "conv2d"}
+    assert all(dtype in types[name] for name in ("conv2d", "batch_norm", "relu", "max_pool2d"))
+    for name in ("matmul", "linear", "softmax", "binary_cross_entropy_with_logits", "mean"):
+        assert types[name] == {torch.float32}, name
+    state = trainer.networks["labeler"].state_dict().values()
+    assert {x.dtype for x in state if x.is_floating_point()} == {torch.float32}
     assert bool(trainer.scaler_state()) == (precision == "fp16")
+
+
+def test_a_chip_that_saturates_has_its_status_cleared_once_in_a_step(monkeypatch):
+    """No CPU has the operator, so a counter stands in for it."""
+    monkeypatch.setattr(ms_scaler, "chip_of", lambda _: Chip("ascend", "ascend910"))
+    assert ms_scaler.Scaler(True, 1, "Ascend").saturates
+    assert not ms_scaler.Scaler(True, 1, "CPU").saturates
+
+    class Counted(mindspore.nn.Cell):
+        def __init__(self):
+            super().__init__()
+            self.calls = mindspore.Parameter(np.zeros(1, np.float32), name="calls")
+
+        def construct(self, status):
+            return mindspore.ops.assign(self.calls, self.calls + 1)
+
+    trainer, step = trainer_in("mindspore", "fp16", "saliency")
+    trainer.scaler.saturates, trainer.scaler.clear = True, Counted()
+    step()
+    step()
+    assert trainer.scaler.clear.calls.item() == trainer.scaler_state()["steady"] == 2
+
+
+def test_torch_compile_trains_the_same(clips, trained, tmp_path):
+    compiled = []
+
+    def counted(graph, inputs):
+        compiled.append(graph)
+        return torch._inductor.compile(graph, inputs)
+
+    with mock.patch.object(
+        torch, "compile", partial(torch.compile, backend=counted, fullgraph=True)
+    ):
+        run(*train_command(clips, tmp_path, "--compile", "--until", "pretrain"))
+    assert len(compiled) == 1, "one graph, which a new learning rate does not change"
+    assert rows(tmp_path)[0]["loss"] == pytest.approx(rows(trained)[0]["loss"], abs=1e-5)
+    options = ("--weights", trained / "saliency.safetensors", "--out", tmp_path / "maps")
+    assert "Drop one" in refused("predict", clips, *options, "--compile", "--backend", "onnx")
 
 
 def test_the_option(clips, trained, tmp_path):

@@ -74,6 +74,14 @@ def test_a_step_takes_the_mean_of_the_halves(job, kind, network, part):
     assert relative_l2(together, halves[0]) > 1e-3
 
 
+def test_a_step_exchanges_no_statistics(job):
+    for rank in job.ranks:
+        own, found = (
+            joined(rank[x]["weights"]["saliency"], "running_") for x in ("alone", "unshared")
+        )
+        assert relative_l2(found, own) < 1e-5
+
+
 def test_an_overflow_on_one_rank_is_skipped_on_all(job):
     assert [rank["skipped"] for rank in job.ranks] == [1, 1]
 

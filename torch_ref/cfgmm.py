@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from torch_ref.layers import Convolution
+from torch_ref.precision import matched, widened
 from ugpl.backend import MOST_AFFINITIES
 from ugpl.config import Method
 
@@ -31,11 +32,13 @@ class CFGMM(nn.Module):
 
     def forward(self, reference: Tensor, mask: Tensor, frame: Tensor) -> Tensor:
         """The reference's features, warped to the frame. The mask is at the input's size."""
+        reference, queries = widened(reference), widened(frame)  # Eq. 2 is unscaled
         masked = reference * mask[:, :, ::8, ::8]
         keys = masked if self.mask_keys else reference
         values = masked if self.mask_values else reference
-        warped = warp(self.project(pixels(keys)), pixels(values), pixels(frame))
+        warped = warp(self.project(pixels(keys)), pixels(values), pixels(queries))
         warped = warped.transpose(1, 2).reshape(frame.shape)
+        warped = matched(warped, frame)
         if self.gate is not None:
             warped = warped * torch.sigmoid(self.gate(warped))
         return warped

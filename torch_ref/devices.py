@@ -43,3 +43,10 @@ def configure(chip: Chip, arithmetic: Arithmetic) -> None:
     """For the whole process. Matrix products are in true float32 by default."""
     if chip.kind == "cuda":
         torch.backends.cudnn.allow_tf32 = arithmetic.lowers_float32
+        # Shapes are fixed, so trying each algorithm once pays. fp32 is for repeatable comparisons.
+        torch.backends.cudnn.benchmark = arithmetic.precision != "fp32"
+
+
+def peak_memory() -> int:
+    """The most bytes that this process's tensors have held on an accelerator."""
+    return max(map(torch.cuda.max_memory_allocated, range(torch.cuda.device_count())), default=0)

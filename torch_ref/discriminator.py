@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from torch_ref.layers import Convolution, leaky_relu, resize
+from torch_ref.precision import widened
 from ugpl.config import Architecture
 
 
@@ -22,4 +23,4 @@ class Discriminator(nn.Module):
         x = leaky_relu(self.conv2(x))
         x = leaky_relu(self.conv3(x))
         x = leaky_relu(self.conv4(x))
-        return resize(self.classifier(x), probability, aligned=False)
+        return resize(widened(self.classifier(x)), probability, aligned=False)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from torch_ref.layers import Block, global_mean
+from torch_ref.precision import matched
 from torch_ref.resnet import ResNet
 from ugpl.config import Architecture
 
@@ -14,11 +15,13 @@ class ASPP(nn.Module):
         dilated = [Block(inputs, width, 3, dilation=rate) for rate in rates]
         self.branches = nn.ModuleList([Block(inputs, width, 1), *dilated])
         self.pooled = Block(inputs, width, 1)
+        # Its BatchNorm has one value for each image, and would magnify their rounding.
+        self.pooled.conv.may_lower = False
         self.project = Block((len(rates) + 2) * width, width, 1)
 
     def forward(self, x: Tensor) -> Tensor:
         parts = [branch(x) for branch in self.branches]
-        pooled = self.pooled(global_mean(x)).expand(parts[0].shape)
+        pooled = matched(self.pooled(global_mean(x)), parts[0]).expand(parts[0].shape)
         return self.project(torch.cat([*parts, pooled], 1))
 
 

@@ -4,11 +4,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from torch_ref.precision import matched, widened
 from ugpl.backend import BATCH_NORM_EPSILON, IMAGENET_DEVIATION, IMAGENET_MEAN
 
 
 class Convolution(nn.Conv2d):
-    """The one layer that may run in 16 bits. Its weights, input and output are float32."""
+    """Its weights are float32. Where it is `lowered`, it runs and answers in 16 bits."""
 
     def __init__(
         self,
@@ -21,13 +22,16 @@ class Convolution(nn.Conv2d):
     ) -> None:
         padding = dilation * (kernel // 2)
         super().__init__(inputs, outputs, kernel, stride, padding, dilation, bias=bias)
+        self.may_lower = True
         self.lowered: torch.dtype | None = None
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.lowered is None:
-            return self._conv_forward(x, self.weight, self.bias)
-        y = self._conv_forward(x.to(self.lowered), self.weight.to(self.lowered), None).float()
-        return y if self.bias is None else y + self.bias[:, None, None]
+        weight: Tensor = self.weight
+        bias: Tensor | None = self.bias
+        if self.lowered is not None:
+            x, weight = x.to(self.lowered), weight.to(self.lowered)
+            bias = None if bias is None else bias.to(self.lowered)
+        return functional.conv2d(x, weight, bias, self.stride, self.padding, self.dilation)
 
 
 def batch_norm(channels: int) -> nn.BatchNorm2d:
@@ -36,11 +40,13 @@ def batch_norm(channels: int) -> nn.BatchNorm2d:
 
 def resize(x: Tensor, like: Tensor, aligned: bool) -> Tensor:
     """Bilinear, to the height and width of `like`."""
-    return functional.interpolate(x, size=like.shape[2:], mode="bilinear", align_corners=aligned)
+    y = functional.interpolate(widened(x), like.shape[2:], mode="bilinear", align_corners=aligned)
+    return matched(y, x)
 
 
 def global_mean(x: Tensor) -> Tensor:
-    return x.mean((2, 3), keepdim=True)
+    """In float32."""
+    return widened(x).mean((2, 3), keepdim=True)
 
 
 def leaky_relu(x: Tensor) -> Tensor:
@@ -54,8 +60,11 @@ def unit_range(x: Tensor) -> Tensor:
 
 def normalize(picture: Tensor) -> Tensor:
     """uint8 RGB to ImageNet's scale."""
-    mean = torch.tensor(IMAGENET_MEAN, device=picture.device).reshape(1, 3, 1, 1)
-    deviation = torch.tensor(IMAGENET_DEVIATION, device=picture.device).reshape(1, 3, 1, 1)
+    # Filled on the device, since an upload would make the host wait for it.
+    mean, deviation = (
+        torch.cat([torch.full((1, 1, 1, 1), x, device=picture.device) for x in values], 1)
+        for values in (IMAGENET_MEAN, IMAGENET_DEVIATION)
+    )
     return (unit_range(picture) - mean) / deviation
 
 
@@ -85,7 +94,7 @@ class Block(nn.Module):
 
 
 class Head(nn.Module):
-    """3x3 blocks of the given widths, then a 1x1 convolution to one logit."""
+    """3x3 blocks of the given widths, then a 1x1 convolution to one logit in float32."""
 
     def __init__(self, inputs: int, widths: tuple[int, ...]) -> None:
         super().__init__()
@@ -94,4 +103,4 @@ class Head(nn.Module):
         self.logit = Convolution(widths[-1], 1, 1, bias=True)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.logit(self.blocks(x))
+        return widened(self.logit(self.blocks(x)))

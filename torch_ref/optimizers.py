@@ -29,7 +29,8 @@ class Optimizer:
     def update(self, gradients: Sequence[Tensor], rate: float) -> None:
         """Take one step. The gradients are in the order of `weights`."""
         for weight, gradient in zip(self.weights, gradients, strict=True):
-            weight.grad = gradient.contiguous()  # a fused kernel ignores strides
+            alike = gradient.stride() == weight.stride()  # a fused kernel ignores strides
+            weight.grad = gradient if alike else torch.empty_like(weight).copy_(gradient)
         self.inner.param_groups[0]["lr"] = rate
         self.inner.step()
         self.inner.zero_grad()

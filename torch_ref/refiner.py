@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from torch_ref.layers import Block, Convolution, MaxPool, batch_norm, resize
+from torch_ref.precision import matched, widened
 from torch_ref.resnet import residual_layer
 from ugpl.config import Architecture
 
@@ -44,11 +45,8 @@ class Ascent(nn.Module):
         self.merge = Block(inputs + width + 1, width, 3)
 
     def forward(self, x: Tensor, skip: Tensor, prior: Tensor) -> Tensor:
-        parts = [
-            resize(x, skip, aligned=False),
-            self.skip(skip),
-            resize(prior, skip, aligned=False),
-        ]
+        coarse, fine = resize(x, skip, aligned=False), self.skip(skip)
+        parts = [matched(coarse, fine), fine, matched(resize(prior, skip, aligned=False), fine)]
         return self.merge(torch.cat(parts, 1))
 
 
@@ -70,4 +68,4 @@ class Refiner(nn.Module):
         stride2, stride4, stride8, stride16 = self.resnet(frame, signed)
         x = self.stride8(self.top(stride16), stride8, signed)
         x = self.stride2(self.stride4(x, stride4, signed), stride2, signed)
-        return GAIN * resize(self.logit(x), frame, aligned=False) + PRIOR_LOGIT * signed
+        return GAIN * resize(widened(self.logit(x)), frame, aligned=False) + PRIOR_LOGIT * signed

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from torch_ref.layers import Convolution
+from torch_ref.precision import widened
 from ugpl import heap
 from ugpl.backend import Weights
 from ugpl.checkpoint import require_shapes
@@ -26,11 +27,15 @@ def release_memory() -> None:
 
 
 def to_device(array: np.ndarray, device: str) -> Tensor:
-    return torch.tensor(array, device=device)
+    if device == "cpu":
+        return torch.tensor(array)
+    # From pinned memory, the copy runs while the host goes on to queue the step.
+    host = torch.tensor(array)
+    return (host.pin_memory() if device.startswith("cuda") else host).to(device, non_blocking=True)
 
 
 def to_numpy(tensor: Tensor) -> np.ndarray:
-    return tensor.detach().cpu().numpy().copy()
+    return widened(tensor.detach()).cpu().numpy().copy()
 
 
 def tensors(network: nn.Module) -> dict[str, Tensor]:
@@ -55,8 +60,10 @@ def prepare(
     """Load the weights, and fix the device and the mode before the first call."""
     write(tensors(network), weights)
     network.to(device).train(training)
+    if device != "cpu" or precision in HALVES:  # the layout of tensor cores and of 16-bit oneDNN
+        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     for layer in network.modules():
-        if isinstance(layer, Convolution):
+        if isinstance(layer, Convolution) and layer.may_lower:
             layer.lowered = HALVES.get(precision)
 
 

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from torch_ref.encoder import Trunk
 from torch_ref.layers import Block, Convolution, Head, global_mean, resize
+from torch_ref.precision import matched, widened
 from ugpl.config import Architecture
 
 
@@ -55,7 +56,7 @@ class CRM(nn.Module):
     def forward(self, rgb: Tensor, flow: Tensor) -> Tensor:
         rgb, flow = self.rgb.reduce(rgb), self.flow.reduce(flow)
         rgb_gate, flow_gate = self.rgb.channel_gate(rgb), self.flow.channel_gate(flow)
-        common = (rgb_gate + flow_gate).softmax(1)
+        common = matched(widened(rgb_gate + flow_gate).softmax(1), rgb)
         return torch.cat([self.rgb(rgb, rgb_gate, common), self.flow(flow, flow_gate, common)], 1)
 
 

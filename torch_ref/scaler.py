@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from torch_ref.ranks import averaged
-from torch_ref.runtime import Losses
+from torch_ref.runtime import Losses, compile_graph
 from ugpl.backend import FIRST_SCALE, LARGEST_SCALE, STEADY_STEPS
 
 
@@ -19,16 +19,22 @@ class Scaler:
         self.steady = torch.zeros((), device=device)
         self.skipped = torch.zeros((), device=device)
         self.overflowed = torch.zeros((), dtype=torch.float32, device=device)  # in the last step
+        self.compiled = False  # the objectives; backward passes follow, and optimisers are fused
         live = {"scale": self.scale, "steady": self.steady, "skipped": self.skipped}
         self.state = live if enabled else {}
 
     def with_gradients(
-        self, objective: Callable[..., Losses], weights: Sequence[Tensor]
+        self, objective: Callable[..., Losses], weights: Sequence[Tensor], first: bool = True
     ) -> Callable[..., tuple[Losses, tuple[Tensor, ...]]]:
-        """A function that gives the objective's results, and the first one's scaled gradients."""
+        """A function that gives the objective's results, and the first one's scaled gradients.
+
+        The `first` in a step clears the overflow status, on a chip that keeps one.
+        """
+
+        forward = compile_graph(objective, self.compiled)
 
         def run(*inputs: Tensor) -> tuple[Losses, tuple[Tensor, ...]]:
-            results = objective(*inputs)
+            results = forward(*inputs)
             loss = results[0] * self.scale if self.enabled else results[0]
             # An unused parameter gets zeros, as in MindSpore, so momentum and decay still move it.
             gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
@@ -40,8 +46,12 @@ class Scaler:
         """The ranks' mean of the true gradients, and whether to take the step."""
         if not self.enabled:
             return averaged(gradients, self.ranks) if self.ranks > 1 else gradients, True
-        finite = torch.stack([x.isfinite().all() for x in gradients]).all()
-        shared = (*(x / self.scale for x in gradients), 1 - finite.to(self.scale.dtype))
+        # The kernel behind torch.amp.GradScaler, which cannot skip two optimisers together.
+        found = torch.zeros_like(self.overflowed)
+        torch._amp_foreach_non_finite_check_and_unscale_(
+            list(gradients), found, self.scale.reciprocal().float()
+        )
+        shared = (*gradients, found)
         if self.ranks > 1:
             shared = averaged(shared, self.ranks)
         finite = shared[-1] == 0

@@ -111,7 +111,7 @@ class SaliencySteps:
         self.optimizers: tuple[Optimizer, ...] = (self.sgd, self.adam)
         self.generator_gradients = scaler.with_gradients(self.generator_loss, self.sgd.weights)
         self.discriminator_gradients = scaler.with_gradients(
-            self.discriminator_loss, self.adam.weights
+            self.discriminator_loss, self.adam.weights, first=False
         )
         self.still_gradients = scaler.with_gradients(self.still_loss, self.sgd.weights)
 

@@ -70,3 +70,5 @@ TABLES: dict[str, dict[str, Row]] = {
     },
 }
 # fmt: on
+# The two rows that a run with the defaults is held against, to see what the method adds.
+TABLES["gains"] = {"M-0": TABLES["6"]["M-0"]._replace(labels="4"), "5": TABLES["4"]["5"]}

@@ -1,6 +1,7 @@
 """The jobs behind the commands. Only this module turns a backend's name into a backend."""
 
 import importlib
+import platform
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -59,9 +60,15 @@ NO_VIEWS = Views()
 
 
 def open_backend(
-    name: str | None = None, device: str | None = None, precision: str | None = None
+    name: str | None = None,
+    device: str | None = None,
+    precision: str | None = None,
+    compiled: bool = False,
 ) -> Backend:
-    """By default the installed framework that suits the device, on its best device."""
+    """By default the installed framework that suits the device, on its best device.
+
+    `compiled` asks for `torch.compile`. MindSpore always compiles.
+    """
     name, device = name and name.lower(), device and device.lower()
     if name and name not in MIRRORS:
         raise UgplError(f"Unknown backend {name!r}. Choose torch or mindspore, or onnx to predict.")
@@ -70,18 +77,26 @@ def open_backend(
     candidates = [name] if name else list(MIRRORS)
     installed = [framework for framework in candidates if find_spec(framework)]
     if not installed:
+        extra = "ascend" if device and device.startswith(("ascend", "npu")) else candidates[0]
         raise UgplError(
             f"{' or '.join(candidates)} is not installed. "
-            f"In ugpl's source folder, run: pip install '.[{candidates[0]}]'"
+            f"In ugpl's source folder, run: pip install '.[{extra}]'"
         )
+    if platform.machine() == "aarch64":
+        # There a framework uses up the room for thread-local storage, and scikit-learn's OpenMP,
+        # which scoring loads, would fail after hours of training.
+        importlib.import_module("ugpl.evaluation.measures")
     mirror = importlib.import_module(f"{MIRRORS[installed[0]]}.backend")
-    return mirror.Backend(device, precision=precision and precision.lower())
+    compiled = compiled or mirror.runtime.COMPILED
+    return mirror.Backend(device, compiled, precision and precision.lower())
 
 
-def open_rank(name: str | None, device: str | None, precision: str | None) -> Backend:
+def open_rank(
+    name: str | None, device: str | None, precision: str | None, compiled: bool = False
+) -> Backend:
     """A backend that, under a launcher, has joined the job's other processes."""
     if not (launched := launched_for()):
-        return open_backend(name, device, precision)
+        return open_backend(name, device, precision, compiled)
     if name and (launcher := LAUNCHERS.get(name.lower())) and launcher != LAUNCHERS[launched]:
         raise UgplError(f"{LAUNCHERS[launched]} cannot start the {name} backend. Use {launcher}.")
     if device and ":" in device:
@@ -89,7 +104,7 @@ def open_rank(name: str | None, device: str | None, precision: str | None) -> Ba
             f"Under {LAUNCHERS[launched]} each rank takes its own device. Drop the number from "
             "--device, and choose with CUDA_VISIBLE_DEVICES or ASCEND_RT_VISIBLE_DEVICES."
         )
-    backend = open_backend(name or launched, device, precision)
+    backend = open_backend(name or launched, device, precision, compiled)
     backend.join()
     mute(not backend.team.leads)
     return backend
@@ -102,19 +117,22 @@ def open_engine(
     precision: str | None = None,
     opener: Callable[..., Backend] = open_rank,
     networks: tuple[str, ...] = ("saliency",),
+    compiled: bool = False,
 ) -> Engine:
     """Unless a framework is named, a lone CPU runs a saliency network in onnxruntime."""
     name, device, precision = (x and x.lower() for x in (name, device, precision))
     exported = weights.suffix.lower() == ".onnx"
     if not (exported or name == "onnx" or precision == "int8"):
-        backend = opener(name, device, precision)
+        backend = opener(name, device, precision, compiled)
         network = read_checkpoint(weights, backend.shapes).require(networks, weights)
         plain = (backend.name, backend.device, backend.arithmetic.precision, backend.team.size)
         suits_onnx = plain == ("torch", "cpu", "fp32", 1) and network.network == "saliency"
-        if suits_onnx and not name and has_onnx():
+        if suits_onnx and not (name or compiled) and has_onnx():
             return OnnxEngine(network, weights, backend)
         return FrameworkEngine(network, weights, backend)
     require_fit_for_onnx(name, device, precision)
+    if compiled:
+        raise UgplError("--compile is for PyTorch, not for int8 or ONNX. Drop one.")
     if exported:
         return OnnxEngine.of_file(weights, int8=precision == "int8")
     if not find_spec("torch"):

@@ -68,6 +68,9 @@ class Trainer(Protocol):
     def step(self, kind: str, batch: Batch, rates: Mapping[str, float]) -> None:
         """Update every network once, on a batch of kind "still", "video" or "guided"."""
 
+    def share_statistics(self) -> None:
+        """Average BatchNorm's running statistics over the ranks, which must all call this."""
+
     def read_metrics(self) -> list[dict[str, float]]:
         """This rank's losses, for each step since the last call. This waits for the device."""
 

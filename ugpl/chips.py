@@ -24,7 +24,7 @@ class Chip:
 
 @dataclass(frozen=True)
 class Arithmetic:
-    """`precision` is that of the convolutions. All else stays in float32."""
+    """`precision` is that of the convolutions and of the activations between them."""
 
     precision: str
     precision_mode: str | None = None  # CANN's, where its default would refuse to run

@@ -84,7 +84,7 @@ class Config:
     saliency: Schedule
     discriminator_rate: float = 3e-5
     imagenet: str | None = None  # a Hugging Face name or a local file
-    # Of the convolutions. By default it is the one that suits the chip: see chips.py.
+    # Of convolutions and activations. By default it is the one that suits the chip: see chips.py.
     precision: Literal["fp32", "tf32", "fp16", "bf16"] | None = None
     seed: int = 0
     every: int = 1

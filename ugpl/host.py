@@ -5,7 +5,7 @@ import platform
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -15,6 +15,12 @@ MINDSPORE = "2.10"
 CANN = ("8.2", "8.3", "8.5", "9.0", "9.1")  # what that MindSpore checks for
 ASCEND_DRIVER = Path("/usr/local/Ascend/driver/version.info")
 SET_ENV = "source /usr/local/Ascend/ascend-toolkit/set_env.sh, or CANN's set_env.sh wherever it is"
+# What CANN's install guide lists for its Python side, and what its `te` compiler requires.
+CANN_PACKAGES = (
+    "absl-py", "attrs", "cffi", "cloudpickle", "cython", "decorator", "ml-dtypes", "pathlib2",
+    "protobuf", "psutil", "pyyaml", "requests", "scipy", "sympy", "tornado",
+)  # fmt: skip
+ASCEND_EXTRA = "In ugpl's source folder, run: pip install -e '.[ascend]'"
 ISA_CAP = "ONEDNN_MAX_CPU_ISA"
 
 
@@ -29,8 +35,8 @@ class Finding:
         return f"{'PROBLEM' if self.remedy else 'ok':<9}{self.topic}: {self.text}{remedy}"
 
 
-def installed() -> dict[str, str]:
-    return {name: found.version for name in PACKAGES for found in metadata.distributions(name=name)}
+def installed(packages: Iterable[str] = PACKAGES) -> dict[str, str]:
+    return {name: found.version for name in packages for found in metadata.distributions(name=name)}
 
 
 def software(versions: Mapping[str, str]) -> Iterator[Finding]:
@@ -41,7 +47,7 @@ def software(versions: Mapping[str, str]) -> Iterator[Finding]:
         yield Finding(
             "frameworks",
             "neither PyTorch nor MindSpore is installed",
-            "In ugpl's source folder, run: pip install '.[torch]' or pip install '.[mindspore]'",
+            "In ugpl's source folder, run: pip install '.[torch]', or '.[ascend]' for an NPU",
         )
     if "mindspore" not in versions:
         return
@@ -96,8 +102,9 @@ def ascend(
     else:
         yield Finding("Ascend driver", "none")
         return
-    if "mindspore" not in versions:
-        yield Finding("Ascend", "needs MindSpore", "Run: pip install '.[mindspore]'")
+    present = {*versions, *installed(CANN_PACKAGES)}
+    if missing := [name for name in ("mindspore", *CANN_PACKAGES) if name not in present]:
+        yield Finding("Ascend", f"these packages are missing: {', '.join(missing)}", ASCEND_EXTRA)
     if not (home := environ.get("ASCEND_HOME_PATH")):
         yield Finding("CANN", "ASCEND_HOME_PATH is not set", f"Install CANN, then {SET_ENV}.")
         return

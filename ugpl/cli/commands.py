@@ -81,7 +81,13 @@ def label(options: Namespace) -> None:
 
 
 def predict(options: Namespace) -> None:
-    engine = api.open_engine(options.weights, options.backend, options.device, options.precision)
+    engine = api.open_engine(
+        options.weights,
+        options.backend,
+        options.device,
+        options.precision,
+        compiled=options.compile,
+    )
     say(f"Using {engine}.")
     api.predict(options.source, engine, options.out, options.flow, options.split, _views(options))
     show(f"The maps are in {options.out}")
@@ -142,7 +148,7 @@ def _views(options: Namespace) -> Views:
 
 
 def _backend(options: Namespace, precision: str | None) -> Backend:
-    backend = api.open_rank(options.backend, options.device, precision)
+    backend = api.open_rank(options.backend, options.device, precision, options.compile)
     say(f"Using {in_words(backend)}.")
     return backend
 

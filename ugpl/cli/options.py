@@ -68,7 +68,13 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
                 "--precision",
                 type=str.lower,
                 choices=(*PRECISIONS, "int8") if predicts else PRECISIONS,
-                help="of the convolutions (default: what suits the chip)",
+                help="of convolutions and activations (default: what suits the chip)",
+            )
+        if name in ("demo", "train", "ablate", "label", "predict"):
+            added.add_argument(
+                "--compile",
+                action="store_true",
+                help="use torch.compile (MindSpore always compiles)",
             )
         return added
 
@@ -180,7 +186,12 @@ def _parser() -> tuple[Parser, dict[str, Parser]]:
     add_training(train, "full, or tiny without --data", "paper")
 
     ablate = command("ablate", "Run one of the paper's ablation tables.")
-    ablate.add_argument("table", choices=("3", "4", "5", "6"), help="its number in the paper")
+    ablate.add_argument(
+        "table",
+        type=str.lower,
+        choices=("3", "4", "5", "6", "gains"),
+        help="its number in the paper, or gains: no pseudo labels, and no noise suppression",
+    )
     ablate.add_argument(
         "--out", type=_path, required=True, metavar="DIR", help="gets a run folder for each row"
     )

@@ -57,6 +57,9 @@ class Loop:
                 if logs or team.size == 1:  # to agree, ranks must wait for their devices
                     due = team.leads and clock.is_due(progress.step)
                     stops, saves = team.any(bool(stop.number), due)
+                if logs:
+                    # Several ranks save only here. At fixed steps, so that saving changes nothing.
+                    self.trainer.share_statistics()
                 if logs or stops or saves:
                     self._read_back()
                 advance(self._log(log, schedule.rate * factor, waits.share()) if logs else "")

@@ -61,6 +61,13 @@ class Material:
 
 def gather(config: Config) -> Material:
     """All that `ugpl train` reads."""
+    places = (*config.data, *config.sparse, *config.val, config.stills, config.flow, config.labels)
+    if missing := [x for x in dict.fromkeys(places) if x and not Path(x).exists()]:
+        verb = "do" if missing[1:] else "does"
+        raise UgplError(
+            f"{', '.join(missing)} {verb} not exist. Check the path: docs/data.md says where each "
+            "benchmark is published."
+        )
     with strictly() as findings:
         train, val = _splits(config, findings)
         findings.problems += [unmergeable(x, "for training") for x in train + val if x.objects]
