@@ -33,9 +33,17 @@ def draw_input(spec: Input, *names: object) -> np.ndarray:
     return np.asarray(spec.scale * values, np.float32)
 
 
-def draw_weights(shapes: Shapes) -> Weights:
+def draw_weights(shapes: Shapes, training: bool = False) -> Weights:
     """Nothing starts at 0 or 1, where a swapped or ignored tensor would go unseen."""
-    return {name: _weight(name, shape).astype(np.float32) for name, shape in shapes.items()}
+    drawn = {name: _weight(name, shape) for name, shape in shapes.items()}
+    # Normalising by a small batch magnifies rounding at each layer, past what any 16-bit port
+    # could meet. Weaker residual branches and fewer shut ReLUs calm that.
+    for name in drawn if training else ():
+        if LAST_IN_BOTTLENECK.search(name):
+            drawn[name] /= 2
+        elif BATCH_NORM_BIAS.search(name):
+            drawn[name] += 0.7
+    return {name: x.astype(np.float32) for name, x in drawn.items()}
 
 
 def _weight(name: str, shape: tuple[int, ...]) -> np.ndarray:
@@ -46,10 +54,8 @@ def _weight(name: str, shape: tuple[int, ...]) -> np.ndarray:
         return uniform / shape[1]  # CFGMM's unscaled affinity would saturate its softmax
     if name.endswith(("weight", "running_var")):
         # Sixteen undamped residual blocks would amplify rounding a hundred times.
-        return (1 + uniform / 2) * (0.1 if LAST_IN_BOTTLENECK.search(name) else 1)
-    # A quarter of the ReLUs are then shut. With half, a deep network magnifies rounding so much
-    # that no 16-bit port could meet its limits.
-    return 0.3 * uniform + (0.7 if BATCH_NORM_BIAS.search(name) else 0)
+        return (1 + uniform / 2) * (0.2 if LAST_IN_BOTTLENECK.search(name) else 1)
+    return 0.3 * uniform
 
 
 def _offsets(random: np.random.RandomState, shape: tuple[int, ...]) -> np.ndarray:

@@ -164,7 +164,9 @@ class Run:
     def steps(self, case: Steps) -> None:
         backend, config = self.side.backend, case.config
         weights = {
-            name: draw_weights(backend.shapes(name, config.architecture, config.method))
+            name: draw_weights(
+                backend.shapes(name, config.architecture, config.method), training=True
+            )
             for name in NETWORKS[case.stage]
         }
         trainer = backend.trainer(case.stage, config, weights)
@@ -207,7 +209,7 @@ class Run:
     def _loaded(self, build: Build, training: bool) -> Any:
         network = self.side.build(build)
         shapes = {name: tuple(x.shape) for name, x in self.runtime.tensors(network).items()}
-        self.side.backend.prepare(network, draw_weights(shapes), training)
+        self.side.backend.prepare(network, draw_weights(shapes, training), training)
         return network
 
     def _live(self, networks: Mapping[str, Any]) -> dict[str, Any]:

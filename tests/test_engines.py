@@ -73,10 +73,10 @@ def test_an_exported_file_needs_no_framework_and_reports_to_no_one(clips, weight
     script = """
 import os, sys
 def watch(event, details):
-    assert event != "import" or details[0] not in ("torch", "mindspore")
     if event == "import" and details[0].startswith("onnxruntime"):
         assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 sys.addaudithook(watch)
+sys.modules.update(torch=None, mindspore=None)  # as if they were not installed
 from ugpl.cli import main
 sys.exit(main())
 """
