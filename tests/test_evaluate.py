@@ -284,6 +284,8 @@ def test_labels_are_never_scored_on_masks_that_their_labeler_had(clips, trained,
         "--out",
         tmp_path / "b",
     )
+    (tmp_path / "a/.ugpl.json").unlink()  # as the first release left it
+    assert scores_of(tmp_path / "a", "--truth", clips)["frames"] == 8
     # Of each clip's seven, this labeler was given 0, 2, 4 and 6, and had learnt from 3.
     scores = scores_of(tmp_path / "b", clips / "masks", "--truth", clips)
     assert [x["frames"] for x in scores["methods"].values()] == [4, 4]

@@ -250,6 +250,7 @@ def test_frames_beside_a_folder_of_frames_are_a_clip_too(predict, tmp_path):
         save(tmp_path / "cat" / name, noise())
     run(*predict(tmp_path / "cat", tmp_path / "out"))
     assert set(visible(tmp_path / "out")) == {"cat/1.png", "cat/2.png", "later/1.png"}
+    assert len(list(read_frames(tmp_path / "cat"))) == 2
 
 
 def test_pictures_of_other_proportions_are_not_one_shot(tmp_path):

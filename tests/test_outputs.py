@@ -281,6 +281,12 @@ def test_output_beside_the_input_does_not_hide_it(data, job, tmp_path):
     assert [clip.name for clip in read_through(tmp_path / "download")] == ["cat", "dog"]
 
 
+def test_a_folder_that_only_has_a_layouts_name_is_free(data, tmp_path):
+    (tmp_path / "Videos").mkdir()
+    for place in ("flow/project/out", "Videos/out", "masks"):
+        run("frames", data, "--out", tmp_path / place)
+
+
 def test_predict_may_write_beside_its_videos(data, trained, tmp_path):
     shutil.copytree(data / "videos", tmp_path, dirs_exist_ok=True)
     for _ in range(2):

@@ -46,6 +46,7 @@ def read_frames(source: str | Path) -> Iterator[np.ndarray]:
     """A video's or a folder's frames, one at a time, as uint8 [H, W, 3] in RGB."""
     with strictly() as findings:
         clips = find_footage(Path(source).expanduser(), findings).all
+    clips = [x for x in clips if x.source == Path(source).expanduser().resolve()] or clips
     if len(clips) > 1:
         raise UgplError(
             f"{source} holds {len(clips)} clips. Give one video or one folder of frames."

@@ -73,6 +73,8 @@ def entries_in(folder: Path) -> dict[str, Entry]:
             else:
                 own = _early_entries(run, folder, kind)
             return own | read(folder)
+    if (folder / "doubt.csv").exists():  # the only trace of an early `label --weights`
+        return _early_entries(folder, folder, "labels") | read(folder)
     return read(folder)
 
 

@@ -19,7 +19,7 @@ UNREAD_SUFFIXES = {
     ".heic", ".heif", ".jxl", ".exr", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".psd",
     ".xcf", ".kra", ".svg", ".npy", ".npz",
 }  # fmt: skip
-CLUTTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
+CLUTTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found")
 VIDEO_SUFFIXES = {
     ".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".ogv",
     ".ts", ".mts", ".m2ts", ".3gp", ".mxf", ".3g2", ".asf", ".dv", ".vob", ".m2v", ".qt", ".y4m",

@@ -80,21 +80,23 @@ def require_outside_data(out: Path, clips: Sequence[Clip] = ()) -> None:
     files |= {path for x in clips for path in x.flow.values()}
     read = {folder.resolve() for folder in {path.parent for path in files}}
     for folder in (place, *place.parents, Path(os.path.normpath(out.absolute()))):
-        if folder in read or _is_part_of_dataset(folder):
+        if folder in read or _is_part_of_dataset(folder, place):
             raise UgplError(
                 f"{out} is inside {folder}, where it would be read as data. "
                 "Choose an --out beside the dataset."
             )
 
 
-def _is_part_of_dataset(folder: Path) -> bool:
+def _is_part_of_dataset(folder: Path, out: Path) -> bool:
     name = folded(folder.name)
     if name not in FRAME_FOLDERS | MASK_FOLDERS | FLOW_FOLDERS or not folder.parent.is_dir():
         return False
-    if name in FRAME_FOLDERS:
-        return any(map(_holds_masks, names.folders(folder.parent)))
-    beside = {folded(x.name) for x in names.folders(folder.parent)}
-    return bool(beside & FRAME_FOLDERS) and (name in FLOW_FOLDERS or _holds_masks(folder))
+    beside = names.folders(folder.parent)
+    if not any(folded(x.name) in FRAME_FOLDERS for x in (folder, *beside)):
+        return False
+    if name in MASK_FOLDERS:
+        return _holds_masks(folder)
+    return (name in FLOW_FOLDERS and folder == out) or any(map(_holds_masks, beside))
 
 
 def _holds_masks(folder: Path) -> bool:
