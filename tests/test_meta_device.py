@@ -1,5 +1,6 @@
 """What a step of `full` would ask of an accelerator, counted on PyTorch's meta device."""
 
+import importlib
 from collections import Counter
 from functools import cache
 from types import SimpleNamespace
@@ -16,6 +17,8 @@ from torch_ref.backend import Backend
 from ugpl.backend import INPUTS, NETWORKS
 from ugpl.config import full
 from ugpl.training.trial import random_batch
+
+optimizer = importlib.import_module("torch.optim.optimizer")
 
 STEPS = [
     ("saliency", "paper", "video"),
@@ -75,7 +78,7 @@ def measured(precision, stage, recipe, kind):
         return tensor
 
     with (
-        mock.patch("torch.optim.optimizer._get_fused_kernels_supported_devices", lambda: ["meta"]),
+        mock.patch.object(optimizer, "_get_fused_kernels_supported_devices", lambda: ["meta"]),
         torch.autograd.graph.saved_tensors_hooks(keep, lambda x: x),
         Operations() as operations,
     ):
