@@ -133,6 +133,18 @@ IN_DOUBT = {
         {f"out{k}": box(i) for k, i in enumerate(TENTHS)}, "ffmpeg",
         "numbering: from 0 every 10", TRUE,
     ),
+    "numbered anew, with one skipped": (
+        {"0": box(0), "1": box(10), "3": box(30)}, "ffmpeg", "numbering: from 0 every 10",
+        {i: box(i) for i in (0, 10, 30)},
+    ),
+    "objects named in one frame's files": (
+        {"10_cat": box(10), "10_ball": box(45)}, "same frame", "frame_number: 1",
+        {10: box(10) | box(45)},
+    ),
+    "other words on other frames": (
+        {"0_cat": box(0), "10_ball": box(45)}, "worded differently", "missing_objects: absent",
+        FIRST | {10: box(45)},
+    ),
     "really the first frames": (
         each(box, range(3)), "in a row", "numbering: as named", {i: box(i) for i in range(3)},
     ),

@@ -105,7 +105,25 @@ def _objects_in(folder: Path, clip: Clip, findings: Findings) -> tuple[Files, li
         findings.notes += [f"Passed over, as masks without a frame: {some(spare)}."] * bool(spare)
         groups = {"": files}
     paired: list[Files] = [pairing.pair_all(x, clip, findings, stated) for x in groups.values()]
+    if not (stated.frame_number or stated.missing_objects or stated.published):
+        _require_one_wording(files, clip, findings)
     return (paired[0], []) if len(paired) == 1 else ({}, paired)
+
+
+def _require_one_wording(files: list[Path], clip: Clip, findings: Findings) -> None:
+    """Beside `00010_cat`, `00020_ball` may show the ball alone."""
+    frames = {folded(frame.stem) for frame in clip.files}
+    wordings = {
+        re.sub(r"[\W\d_]", "", folded(x.stem)): x for x in files if folded(x.stem) not in frames
+    }
+    if len(worded := [path for words, path in wordings.items() if words]) > 1:
+        stated = clip.conventions
+        findings.problems.append(
+            f"{worded[0]} and {worded[1].name} are worded differently, so each may show one object "
+            "alone. Name all masks alike, or give each object a folder of its own."
+            + stated.question("frame_number", {"the words name objects": "1"})
+            + stated.question("missing_objects", {"each mask shows all that is in view": "absent"})
+        )
 
 
 def _matched(files: list[Path], clip: Clip, findings: Findings) -> tuple[list[Path], list[Path]]:

@@ -77,7 +77,7 @@ def pair(
         elif (other := paired.setdefault(position, path)) != path:
             findings.problems.append(
                 f"{other} and {path.name} belong to the same frame. Keep one."
-                + _which_number(path, clip, stated)
+                + _which_number(path, clip, stated, least=1)
             )
     return dict(sorted(paired.items())), strays
 
@@ -94,9 +94,10 @@ def pair_all(
     return paired
 
 
-def _which_number(path: Path, clip: Clip, stated: Conventions) -> str:
+def _which_number(path: Path, clip: Clip, stated: Conventions, least: int = 2) -> str:
+    """The question for a name with at least this many numbers. Its answer merges objects."""
     row = digit_runs(path, clip)
-    if stated.frame_number or not 1 < len(row) <= 4:
+    if stated.frame_number or not least <= len(row) <= 4:
         return ""
     answers = {
         f"number {place} in the name ({digits}) is the frame's": str(place)

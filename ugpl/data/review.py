@@ -177,16 +177,17 @@ def _objects_in_turn(clip: Clip, sketches: Sketches) -> Iterator[Fault]:
 
 def _misnumbered(clip: Clip) -> Iterator[Fault]:
     positions, length = list(clip.masks), clip.length
-    first, count = positions[0], len(positions)
+    first, count, span = positions[0], len(positions), positions[-1] - positions[0] + 1
     as_named = {"the names are right": "as named"}
+    in_a_row = span == count or (count >= FEW and span <= 1.5 * count)  # some may be skipped
     # In a folder of frames the names match, so it takes more to doubt them.
-    short = count >= FEW and FEW * count <= length if clip.files else 1 < count < 0.9 * length - 1
-    if short and first <= 1 and positions[-1] - first < count:
+    short = count >= FEW and FEW * span <= length if clip.files else 1 < span < 0.9 * length - 1
+    if first <= 1 and in_a_row and short:
         number = numbers([x.path for x in clip.masks.values()], clip)[0] if clip.files else first
-        fitting = range(-(-length // count), (length - 1) // (count - 1) + 1)
+        fitting = range(-(-length // span), (length - 1) // (span - 1) + 1)
         step = next((x for x in ROUND_STEPS if x in fitting), max(fitting.stop - 1, 1))
         cause = (
-            f": the masks are on {count} frames in a row at the start of {length}. Frames that "
+            f": the masks are on {span} frames in a row at the start of {length}. Frames that "
             "were picked out with ffmpeg are numbered anew: name each mask after its own frame."
         )
         picked = {f"they were picked {step} frames apart": f"from {number} every {step}"}
