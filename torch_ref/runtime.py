@@ -27,10 +27,10 @@ def release_memory() -> None:
 
 
 def to_device(array: np.ndarray, device: str) -> Tensor:
-    if device == "cpu":
-        return torch.tensor(array)
-    # From pinned memory, the copy runs while the host goes on to queue the step.
     host = torch.tensor(array)
+    if device == "cpu":
+        return host
+    # From pinned memory, the copy runs while the host goes on to queue the step.
     return (host.pin_memory() if device.startswith("cuda") else host).to(device, non_blocking=True)
 
 

@@ -72,12 +72,13 @@ def open_backend(
     name, device = name and name.lower(), device and device.lower()
     if name and name not in MIRRORS:
         raise UgplError(f"Unknown backend {name!r}. Choose torch or mindspore, or onnx to predict.")
-    if not name and device and device.startswith(("ascend", "npu")):
+    on_ascend = device and device.startswith(("ascend", "npu"))
+    if not name and on_ascend:
         name = "mindspore"
     candidates = [name] if name else list(MIRRORS)
     installed = [framework for framework in candidates if find_spec(framework)]
     if not installed:
-        extra = "ascend" if device and device.startswith(("ascend", "npu")) else candidates[0]
+        extra = "ascend" if on_ascend else candidates[0]
         raise UgplError(
             f"{' or '.join(candidates)} is not installed. "
             f"In ugpl's source folder, run: pip install '.[{extra}]'"

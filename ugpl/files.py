@@ -71,6 +71,12 @@ def require_absent(*paths: Path) -> None:
         raise UgplError(f"{taken[0]} exists already. Choose another name, or remove it.")
 
 
+def require_absent_or_ours(path: Path, mark: str) -> None:
+    """Only a file with this text in it, as ugpl wrote it earlier, may be written over."""
+    if not (path.is_file() and encoded(mark) in path.read_bytes()):
+        require_absent(path)
+
+
 def first_free(path: Path, is_taken: Callable[[Path], bool] = os.path.lexists) -> Path:
     """The first of `name`, `name-2`, `name-3`, ... that is not taken."""
     numbered = (path.with_name(path.name + f"-{n}" * (n > 1)) for n in count(1))

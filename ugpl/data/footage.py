@@ -41,15 +41,13 @@ def clips_in(folder: Path, findings: Findings) -> list[Clip]:
 def loose_footage(folder: Path, findings: Findings) -> list[Clip]:
     """The clips in a folder, or the folder's own frames, or both."""
     entries = _inputs(folder)
-    if any(map(is_video, entries)):
-        return clips_in(folder, findings)
-    inner = [x for x in entries if x.is_dir() and names.files(x)]
-    if inner and sum(_pattern(x) != folded(x.stem) for x in names.files(folder)) < 2:
-        return clips_in(folder, findings)
-    if not (itself := clip_at(folder.resolve(), findings)):
-        return clips_in(folder, findings)
-    others = [clip_at(x, findings) for x in inner if folded(x.name) not in MASK_FOLDERS]
-    return distinct([itself, *filter(None, others)])
+    if not any(map(is_video, entries)):
+        inner = [x for x in entries if x.is_dir() and names.files(x)]
+        may_be_clip = not inner or len(_numbered(names.files(folder))) >= 2
+        if may_be_clip and (itself := clip_at(folder.resolve(), findings)):
+            others = [clip_at(x, findings) for x in inner if folded(x.name) not in MASK_FOLDERS]
+            return distinct([itself, *filter(None, others)])
+    return clips_in(folder, findings)
 
 
 def present(entries: list[Path], clips: list[Clip | None], findings: Findings) -> list[Clip]:
@@ -69,7 +67,7 @@ def _inputs(folder: Path) -> list[Path]:
 
 def _without_strays(pictures: list[Path], findings: Findings) -> list[Path]:
     """Among frames that are all numbered in one way, a cover or a thumbnail is no frame."""
-    numbered = [_pattern(x) for x in pictures if _pattern(x) != folded(x.stem)]
+    numbered = _numbered(pictures)
     if len(set(numbered)) != 1 or len(numbered) < 2:
         return pictures
     # `shot.png` may well come before `shot (1).png`.
@@ -80,6 +78,11 @@ def _without_strays(pictures: list[Path], findings: Findings) -> list[Path]:
         f"Passed over, as not numbered like the frames beside it: {some(strays)}."
     )
     return [path for path in pictures if path not in strays]
+
+
+def _numbered(pictures: list[Path]) -> list[str]:
+    """The patterns of those that have a number in their name."""
+    return [pattern for pattern in map(_pattern, pictures) if "/" in pattern]
 
 
 def _pattern(path: Path) -> str:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,7 +53,7 @@ def find_footage(path: Path, findings: Findings) -> Dataset:
         return dataset
     elif stills.holds_stills(path) and child(names.unwrapped(path), *stills.MASK_FOLDERS):
         images = child(names.unwrapped(path), *stills.IMAGE_FOLDERS) or path
-        pictures = tuple(names.by_stem(names.pictures(images, findings), findings).values())
+        pictures = tuple(names.pictures_by_stem(images, findings).values())
         clips = [Clip(images.name, images, pictures, stills=True)]
     else:
         clips = footage.loose_footage(path, findings)
@@ -67,16 +68,16 @@ def find_truth(root: Path, findings: Findings) -> Dataset:
     """A dataset, or its masks alone: in a folder for each sequence, or of still images."""
     if dataset := recognise(root, findings):
         return dataset
-    folder = child(names.unwrapped(root), *stills.MASK_FOLDERS) or root
+    unwrapped = names.unwrapped(root)
+    folder = child(unwrapped, *stills.MASK_FOLDERS) or root
     in_dataset = [root.resolve().parent] * (folded(root.resolve().name) in names.MASK_FOLDERS)
-    file = ConventionsFile(root, names.unwrapped(root), *in_dataset)
-    inner = [x for x in names.input_folders(folder) if names.files(x) or names.folders(x)]
+    file = ConventionsFile(root, unwrapped, *in_dataset)
+    inner = {x for x in names.input_folders(folder) if names.files(x) or names.folders(x)}
     if len(names.files(folder)) > footage.MOST_STRAYS * bool(inner):
-        files = tuple(names.by_stem(names.pictures(folder, findings), findings).values())
-        masks = {index: stills.still_mask(path, file.of()) for index, path in enumerate(files)}
-        clips = [
-            Clip(folder.resolve().name, folder, files, masks, stills=True, conventions=file.of())
-        ]
+        files = tuple(names.pictures_by_stem(folder, findings).values())
+        stated = file.of()
+        masks = {index: stills.still_mask(path, stated) for index, path in enumerate(files)}
+        clips = [Clip(folder.resolve().name, folder, files, masks, stills=True, conventions=stated)]
     elif not inner:
         raise UgplError(f"{folder} has no masks. Put them in a folder for each sequence.")
     else:
@@ -93,7 +94,7 @@ def _masks_alone(folder: Path, file: ConventionsFile, findings: Findings) -> Cli
     clip = Clip(folder.name, folder, conventions=(stated := file.of(folder.name)))
     if names.folders(folder) or stated.numbering or stated.frame_number:
         return with_masks_in(folder, clip, findings)
-    files = tuple(names.by_stem(names.pictures(folder, findings), findings).values())
+    files = tuple(names.pictures_by_stem(folder, findings).values())
     return with_objects(replace(clip, files=files), dict(enumerate(files)), [], findings)
 
 
@@ -164,6 +165,7 @@ def _split(found: Found, root: Path, findings: Findings) -> Dataset:
 class _Reader:
     def __init__(self, roots: list[Path], findings: Findings, masks: bool) -> None:
         self.roots, self.findings, self.masks = roots, findings, masks
+        self.conventions_in = cache(lambda root: ConventionsFile(*roots, root))
 
     def read(self, root: Path) -> Found | None:
         found = self._in_trees(root) or self._in_sequences(root) or self._in_visal(root)
@@ -244,8 +246,7 @@ class _Reader:
         return Found("ViSal", with_masks(clips, masks, self.findings) if self.masks else clips)
 
     def _stated(self, layout: str, clips: list[Clip], root: Path) -> list[Clip]:
-        file = ConventionsFile(*self.roots, root)
-        usual = benchmarks.usual_conventions
+        file, usual = self.conventions_in(root), benchmarks.usual_conventions
         return [
             replace(x, conventions=file.of(x.name, x.source.name, usual=usual(layout, x.name)))
             for x in clips

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from ugpl.data.conventions import Answers, Foreground
-from ugpl.data.mask_shapes import NOISE, colours_of, is_outline, is_photograph, spread
+from ugpl.data.mask_shapes import NOISE, border_of, colours_of, is_outline, is_photograph, spread
 
 LARGEST_INDEX = 32  # a mask no brighter than this numbers its objects
 MANY_GREYS = 5
@@ -216,8 +216,7 @@ def _on_black(strength: np.ndarray, image: Image.Image, lossy: bool) -> np.ndarr
         return _white(np.asarray(image) > 0)
     if lowest > 255 - NOISE and not is_coloured(image):
         return strength
-    pixels = np.asarray(image.convert("RGB"))
-    border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    border = border_of(np.asarray(image.convert("RGB")))
     raise InDoubt(
         "has no black or transparent background, so its object is in doubt",
         {"that colour is the background": f"not {_commonest(border)}"},

@@ -98,12 +98,13 @@ def _objects_in(folder: Path, clip: Clip, findings: Findings) -> tuple[Files, li
     """Where the frame's number is stated, files whose names differ otherwise are objects."""
     files, stated = _mask_files(folder, findings), clip.conventions
     groups: dict[str, list[Path]] = defaultdict(list)
-    for path in files:
-        groups[_without_frame_number(path, clip) if stated.frame_number else ""].append(path)
     if stated.spare_masks:
-        files, spare = _matched(files, clip, findings)
+        matched, spare = pairing.pair(files, clip, findings, stated)
         findings.notes += [f"Passed over, as masks without a frame: {some(spare)}."] * bool(spare)
-        groups = {"": files}
+        groups[""] = files = list(matched.values())
+    else:
+        for path in files:
+            groups[_without_frame_number(path, clip) if stated.frame_number else ""].append(path)
     paired: list[Files] = [pairing.pair_all(x, clip, findings, stated) for x in groups.values()]
     if not (stated.frame_number or stated.missing_objects or stated.published):
         _require_one_wording(files, clip, findings)
@@ -124,11 +125,6 @@ def _require_one_wording(files: list[Path], clip: Clip, findings: Findings) -> N
             + stated.question("frame_number", {"the words name objects": "1"})
             + stated.question("missing_objects", {"each mask shows all that is in view": "absent"})
         )
-
-
-def _matched(files: list[Path], clip: Clip, findings: Findings) -> tuple[list[Path], list[Path]]:
-    paired, strays = pairing.pair(files, clip, findings, clip.conventions)
-    return list(paired.values()), strays
 
 
 def _without_frame_number(path: Path, clip: Clip) -> str:

@@ -18,6 +18,10 @@ def spread(picture: np.ndarray) -> np.ndarray:
     return cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, _square(3))
 
 
+def border_of(picture: np.ndarray) -> np.ndarray:
+    return np.concatenate([picture[0], picture[-1], picture[:, 0], picture[:, -1]])
+
+
 def colours_of(image: Image.Image, most: int) -> list:
     """The picture's colours, levels or indices, or none if it has more than this many."""
     countable = image.convert("I") if image.mode.startswith("I;") else image

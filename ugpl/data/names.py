@@ -146,3 +146,7 @@ def by_stem(paths: Iterable[Path], findings: Findings) -> dict[str, Path]:
         if (other := found.setdefault(folded(path.stem), path)) != path:
             findings.problems.append(f"{other} and {path.name} have the same name. Keep one.")
     return found
+
+
+def pictures_by_stem(folder: Path, findings: Findings) -> dict[str, Path]:
+    return by_stem(pictures(folder, findings), findings)

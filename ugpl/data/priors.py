@@ -72,6 +72,7 @@ def _looking_ahead(clip: Clip, side: int, span: range, refine: Refine | None) ->
         return warping.start(clip.masks[index].read(), size) if index in clip.masks else None
 
     frame, grey = next(pictures)
+    own = start(span.start)  # only a gap's first frame can have a mask
     for begin, end in pairwise(sorted({span.start, *clip.masks})):
         with SpooledTemporaryFile(HELD_BYTES) as file:
             gap = _Gap(file, range(begin, end), side, refine)
@@ -79,11 +80,14 @@ def _looking_ahead(clip: Clip, side: int, span: range, refine: Refine | None) ->
                 gap.add(index, frame, grey)
                 frame, grey = next(pictures)
             gap.add(end, frame, grey)
-            for index, behind, onward in gap.carried_back(start(end)):
-                yield index, start(index), behind, onward
+            following = start(end)
+            for index, behind, onward in gap.carried_back(following):
+                yield index, own if index == begin else None, behind, onward
+        own = following
     greys = chain([grey], (grey for _, grey in pictures))
-    for index, steps in zip_longest(range(max(clip.masks), span.stop), _steps(greys)):
-        yield index, start(index), None, steps and steps[0]
+    last = max(clip.masks)
+    for index, steps in zip_longest(range(last, span.stop), _steps(greys)):
+        yield index, own if index == last else None, None, steps and steps[0]
 
 
 class _Gap:
@@ -96,13 +100,10 @@ class _Gap:
     def add(self, index: int, frame: np.ndarray, grey: np.ndarray) -> None:
         self._put("grey", index, grey)
         if self.refine and _renews(self.span.stop - index):
-            longer = min(max(size_of(frame)), SHARP_HEADROOM * self.side)
-            shrinks = longer < max(size_of(frame))
-            self._put(
-                "frame",
-                index,
-                resize(frame, scaled_to(size_of(frame), longer)) if shrinks else frame,
-            )
+            longest = SHARP_HEADROOM * self.side
+            if max(size_of(frame)) > longest:
+                frame = resize(frame, scaled_to(size_of(frame), longest))
+            self._put("frame", index, frame)
 
     def carried_back(self, mask: Any) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """In the frames' order: each position, the mask as it arrives there, and the onward step.

@@ -14,6 +14,7 @@ import numpy as np
 from ugpl.data.clips import Clip
 from ugpl.data.conventions import Answers
 from ugpl.data.mask_encodings import Decoded, Remark
+from ugpl.data.mask_shapes import border_of
 from ugpl.data.masks import REMEDY
 from ugpl.data.pairing import numbers
 
@@ -35,7 +36,7 @@ class Sketch(NamedTuple):
     @staticmethod
     def of(mask: Decoded) -> "Sketch":
         inside = mask.values > 128
-        border = np.concatenate([inside[0], inside[-1], inside[:, 0], inside[:, -1]])
+        border = border_of(inside)
         area, box = np.count_nonzero(inside) / inside.size, cv2.boundingRect(inside.view(np.uint8))
         return Sketch(mask.remark, area, float(border.mean()), tuple(box), mask.colours)
 

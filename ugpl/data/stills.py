@@ -26,9 +26,7 @@ def find_stills(root: Path, findings: Findings) -> list[Still]:
     images, masks = (names.child(names.unwrapped(root), *x) for x in (IMAGE_FOLDERS, MASK_FOLDERS))
     if not (images and masks and holds_stills(root)):
         raise UgplError(f"{root} has no still images with masks. Put them in images/ and masks/.")
-    pictures, found = (
-        names.by_stem(names.pictures(x, findings), findings) for x in (images, masks)
-    )
+    pictures, found = (names.pictures_by_stem(x, findings) for x in (images, masks))
     if lone := [
         path for stem, path in (pictures | found).items() if (stem in pictures) != (stem in found)
     ]:

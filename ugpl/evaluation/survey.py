@@ -12,7 +12,7 @@ from ugpl.data.splits import Dataset
 from ugpl.errors import UgplError, some
 from ugpl.evaluation import tables
 from ugpl.evaluation.pages import TEMPLATES, embedded, write_page
-from ugpl.files import require_absent
+from ugpl.files import require_absent_or_ours
 
 TITLE = "ugpl check"
 PICTURES, PICTURES_OF_A_CLIP, PICTURES_OF_STILLS = 240, 6, 48
@@ -98,8 +98,7 @@ def require_sheet_path(path: Path) -> None:
     """Only an earlier contact sheet is written over."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise UgplError(f"{path} must end in .html: the contact sheet is a page.")
-    if not (path.is_file() and f"<title>{TITLE}</title>".encode() in path.read_bytes()):
-        require_absent(path)
+    require_absent_or_ours(path, f"<title>{TITLE}</title>")
 
 
 def _longest_gap(inspection: Inspection) -> int:

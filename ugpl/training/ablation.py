@@ -10,7 +10,7 @@ from ugpl.console import say
 from ugpl.errors import UgplError
 from ugpl.evaluation.scores import Scores
 from ugpl.evaluation.tables import Table, as_csv, marked
-from ugpl.files import require_absent
+from ugpl.files import require_absent_or_ours
 from ugpl.settings import make_config
 from ugpl.training.run_folder import RunFolder
 
@@ -48,9 +48,7 @@ class Plan:
         # Some rows have a file of their own, so that they never replace a whole table.
         part = list(self.rows) if len(self.rows) < len(TABLES[table]) else []
         self.file = out / f"{'_'.join([f'table-{table}', *part])}.csv"
-        start = as_csv([HEADER]).strip().encode()
-        if not (self.file.is_file() and start in self.file.read_bytes()):
-            require_absent(self.file)  # only an earlier table is written over
+        require_absent_or_ours(self.file, as_csv([HEADER]).strip())
 
     def run(self, train: Callable[[Config, Path, str], dict[str, Scores]]) -> Table:
         scores = {}

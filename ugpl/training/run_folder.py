@@ -177,17 +177,12 @@ class RunFolder:
                 f"{self.path} already holds {some(unknown)}, which this run did not make. "
                 "Move that away, or choose another --out."
             )
-        if not (
-            stored["data"] != digest.whole
-            or any(clip.name in theirs for clip in present)
+        changed = stored["data"] != digest.whole or any(x.name in theirs for x in present)
+        if not changed and "content" not in stored:
             # An early run may have read the same files in another way.
-            or (
-                "content" not in stored
-                and any(
-                    contradicts_masks(self.labels, x.thinned(self.config.every)) for x in present
-                )
-            )
-        ):
+            given = (x.thinned(self.config.every) for x in present)
+            changed = any(contradicts_masks(self.labels, x) for x in given)
+        if not changed:
             return
         clear_cache(self.cache, digest.footage)
         saved = [x for x in self.state.glob("labeler-*") if (x / "progress.json").exists()]
