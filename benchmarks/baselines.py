@@ -9,13 +9,17 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.timing import Work
-from ugpl import api, checkpoint
-from ugpl.backend import NETWORKS, Weights
-from ugpl.config import Config
+from ugpl.backends.backend import Backend
+from ugpl.backends.opening import open_backend
+from ugpl.backends.trial import random_batch, random_weights
+from ugpl.config.schema import Config, NetworkSettings
 from ugpl.data import flow
 from ugpl.data.images import network_input, output_map, size_of
 from ugpl.data.video import read_video
-from ugpl.training.trial import random_batch, random_weights
+from ugpl.formats import checkpoint
+from ugpl.formats.tensors import Weights
+from ugpl.models.registry import SPECS, stage_spec
+from ugpl.models.spec import Spec
 
 SIDE = 2048  # of the matrices
 
@@ -50,18 +54,15 @@ def plain_step(config: Config, stage: str, device: str) -> Work:
     """`backward`, PyTorch's default optimisers, and the loss read at each step."""
     import torch
 
-    from torch_ref import steps
-    from torch_ref.backend import build
-    from torch_ref.scaler import Scaler
+    pass
+    pass
 
-    backend, method = api.open_backend("torch", "cpu"), config.method
-    networks = [build(name, config.architecture, method) for name in NETWORKS[stage]]
-    for network, weights in zip(
-        networks, random_weights(backend, config, stage).values(), strict=True
-    ):
-        _loaded(network, weights, device).train()
-    owner: Any = steps.LabelerSteps if stage == "labeler" else steps.SaliencySteps
-    losses = owner(*networks, method, Scaler(False, 1, device))
+    backend, method, spec = open_backend("torch", "cpu"), config.method, stage_spec(config, stage)
+    networks = [
+        _loaded(backend, spec.with_adversary[role], config, weights, device).train()
+        for role, weights in random_weights(backend, config, stage).items()
+    ]
+    video = spec.steps["video"]
     sgd = torch.optim.SGD(networks[0].parameters(), 1e-4, method.momentum, 0, method.weight_decay)
     adam = torch.optim.Adam(networks[-1].parameters(), 1e-4)
     arrays = random_batch(config, stage, "video")
@@ -73,13 +74,12 @@ def plain_step(config: Config, stage: str, device: str) -> Work:
         loss.item()
 
     def step() -> None:
-        batch = {name: torch.tensor(array, device=device) for name, array in arrays.items()}
-        if stage == "labeler":
-            descend(sgd, losses.video_loss(*batch.values())[0])
-        else:
-            loss, *_, prediction = losses.generator_loss(*batch.values())
-            descend(sgd, loss)
-            descend(adam, losses.discriminator_loss(prediction.detach(), batch["mask"])[0])
+        inputs = [torch.tensor(array, device=device) for array in arrays.values()]
+        for optimizer, loss in ((sgd, video.loss), (adam, video.adversary_loss)):
+            if loss:
+                results = backend.find(loss)(*networks, method, *inputs)
+                descend(optimizer, results[0])
+                inputs = [x.detach() for x in results[len(video.losses) :]]
 
     def work() -> int:
         for _ in range(count := steps_at_once(device)):
@@ -137,11 +137,12 @@ def pillow_loop(config: Config, data: Path, batches: int) -> Work:
 def _network(weights: Path, device: str) -> tuple[Callable[..., np.ndarray], int]:
     import torch
 
-    from torch_ref.layers import normalize
-    from torch_ref.saliency import Generator
+    from torch_ref.networks.layers import normalize
 
     saved = checkpoint.load(weights, "saliency")
-    generator = _loaded(Generator(saved.architecture), saved.weights, device).eval()
+    generator = _loaded(
+        open_backend("torch", "cpu"), SPECS[saved.kind], saved, saved.weights, device
+    ).eval()
 
     @torch.inference_mode()
     def run(*pictures: np.ndarray) -> np.ndarray:
@@ -151,9 +152,10 @@ def _network(weights: Path, device: str) -> tuple[Callable[..., np.ndarray], int
     return run, saved.architecture.size
 
 
-def _loaded(network: Any, weights: Weights, device: str) -> Any:
-    """Without a backend, which would choose the layout and tune cuDNN."""
-    from torch_ref import devices, runtime
-
-    runtime.write(runtime.tensors(network), weights)
-    return network.to(devices.select_device(device))
+def _loaded(
+    backend: Backend, spec: Spec, sizes: NetworkSettings, weights: Weights, device: str
+) -> Any:
+    """Leave out `Backend.prepare`, which would choose the layout."""
+    network = backend.build(spec, sizes)
+    backend.write(backend.runtime.tensors(network), weights)
+    return network.to(backend.devices.select_device(device))

@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from ugpl.evaluation.measures import structure
-from ugpl.evaluation.strips import map_picture
-from ugpl.inference.doubt import Doubt, ranked
-from ugpl.threads import prefetch
-from ugpl.training.material import gather_for_labels
+from ugpl.reports.doubt import Doubt, ranked
+from ugpl.system.threads import prefetch
+from ugpl.training.run_data import gather_for_labels
 
 
 def main() -> None:
@@ -26,7 +25,7 @@ def main() -> None:
 
     def error(doubt: Doubt) -> float:
         clip = clips[doubt.clip.name]
-        label = map_picture(options.labels, clip, doubt.position)
+        label = clip.read_map(options.labels, doubt.position)
         return 1 - structure(label, clip.masks[doubt.position].read())
 
     doubts = ranked([clip.thinned(options.every) for clip in clips.values()], options.labels)

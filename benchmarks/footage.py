@@ -9,14 +9,16 @@ import av
 import numpy as np
 from PIL import Image
 
-from parity.draws import draw_weights
-from ugpl import api
-from ugpl.backend import Backend
-from ugpl.checkpoint import Checkpoint
-from ugpl.config import MODELS
+from parity.cases.draws import draw_weights
+from ugpl.backends.backend import Backend
+from ugpl.backends.opening import open_backend
+from ugpl.backends.predictor import predictors_of
 from ugpl.data import flow, generated
 from ugpl.data.images import network_input, resize
 from ugpl.data.video import read_video
+from ugpl.formats.checkpoint import Checkpoint
+from ugpl.models.registry import SPECS, checkpoint_of, preset
+from ugpl.models.task import on_one
 
 SIZE, LENGTH = (854, 480), 24
 
@@ -55,7 +57,7 @@ class Footage:
 
     def weights(self, model: str, backend: str | None) -> Path:
         path = self.folder / f"{model}.safetensors"
-        lively(api.open_backend(backend, "cpu"), model, next(self._shots())[0]).save(path)
+        lively(open_backend(backend, "cpu"), model, next(self._shots())[0]).save(path)
         return path
 
     def _shots(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -70,13 +72,16 @@ class Footage:
 
 def lively(backend: Backend, model: str, frame: np.ndarray) -> Checkpoint:
     """Random weights whose logits on this frame lie around 0, where an error shows most."""
-    config = MODELS[model]("paper")
-    sizes, method = config.architecture, config.method
-    drawn = draw_weights(backend.shapes("saliency", sizes, method))
-    picture = np.ascontiguousarray(network_input(frame, sizes.size)[None])
-    found = backend.saliency_predictor(sizes, drawn).predict(picture, np.full_like(picture, 255))
+    config, spec = preset(model), SPECS["two_stream"]
+    drawn = draw_weights(backend.outline(spec, config).shapes)
+    network, picture = (
+        checkpoint_of(spec, config, drawn),
+        network_input(frame, config.architecture.size),
+    )
+    predict = predictors_of(backend, network)("predict")
+    found = on_one(predict, frame=picture, flow=np.full_like(picture, 255))
     logits = np.log(found / (1 - found))
     drawn["head.logit.bias"] -= logits.mean()
     for name in ("head.logit.weight", "head.logit.bias"):
         drawn[name] *= 0.5 / logits.std()
-    return Checkpoint("saliency", model, "paper", sizes, method, "dis", drawn)
+    return network

@@ -14,11 +14,11 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ugpl.chips import PRECISIONS
-from ugpl.config import MODELS
+from ugpl.backends.chips import PRECISIONS, is_ascend
+from ugpl.config.presets import MODELS
 from ugpl.errors import UgplError, printable
-from ugpl.files import require_absent, write_text
-from ugpl.host import installed
+from ugpl.system.files import require_absent, write_text
+from ugpl.system.host import installed
 
 ROOT = Path(__file__).parents[1]
 KEPT_LINES = 200  # of the start of a part's output, and of its end
@@ -26,11 +26,11 @@ LIMIT_SECONDS = 3 * 3600  # for each part, so that one which hangs still leaves 
 DEMO_S = 0.8
 PRECISIONS_HERE = """
 import sys
-from ugpl import api, chips
-backend = api.open_backend(*sys.argv[1:])
+from ugpl.backends import chips, opening
+backend = opening.open_backend(*sys.argv[1:])
 print("precisions", *chips.precisions_of(backend.name, backend.chip))
 """
-PART_OF_PARITY = "test_case and (layer- or prediction- or steps.PretrainSteps)"
+PART_OF_PARITY = "test_case and (layer- or prediction- or objectives.stream)"
 
 
 def run(*arguments: str) -> tuple[bool, str]:
@@ -128,8 +128,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, metavar="FILE", help="default: runs/host-<time>.txt")
     options = parser.parse_args()
     path = options.out or Path("runs", f"host-{time.strftime('%F-%H%M%S')}.txt")
-    on_ascend = options.device.lower().startswith(("ascend", "npu"))
-    usual = "mindspore" if on_ascend or "torch" not in installed() else "torch"
+    usual = "mindspore" if is_ascend(options.device) or "torch" not in installed() else "torch"
     try:
         require_absent(path)
         passed = write_report(

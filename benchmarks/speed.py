@@ -21,12 +21,14 @@ from benchmarks import baselines, products
 from benchmarks.footage import Footage
 from benchmarks.products import Place
 from benchmarks.timing import Contender, Work, apart, compare, once
-from ugpl import api
-from ugpl.chips import precisions_of
-from ugpl.config import MODELS, full
+from ugpl.backends.backend import MIRRORS
+from ugpl.backends.chips import precisions_of
+from ugpl.config.presets import MODELS
+from ugpl.config.schema import TRAINED_STAGES
 from ugpl.data.images import read_picture
-from ugpl.failures import explained
-from ugpl.settings import SCHEDULES, make_config
+from ugpl.models.registry import preset
+from ugpl.system.failures import explained
+from ugpl.training.settings import make_config
 
 PARTS = ("predict", "loop", "length", "forward", "step", "waiting", "input", "help")
 
@@ -44,7 +46,7 @@ class Benchmark:
         self.plain_device = chip.kind if find_spec("torch") and chip.kind != "ascend" else ""
         self.precisions = precisions_of(self.framework, chip) if every else [options.precision]
         self.compare = partial(compare, repeats=options.repeats)
-        installed = [name for name in api.MIRRORS if find_spec(name)]
+        installed = [name for name in MIRRORS if find_spec(name)]
         both = self.on_cpu and not options.backend and not every
         self.frameworks = installed if both else [self.framework]
         print(f"Using {words}. Times are in seconds.")
@@ -79,7 +81,7 @@ class Benchmark:
                 self.compare(title, self._plain(name, plain) | {name: ours})
 
     def step(self) -> None:
-        config, stage = MODELS[self.options.model]("paper"), self.options.stage
+        config, stage = preset(self.options.model, "paper"), self.options.stage
         batch = 2 if self.on_cpu and config.model == "full" else getattr(config, stage).batch
         config = replace(config, **{stage: replace(getattr(config, stage), batch=batch)})
         plain = partial(baselines.plain_step, config, stage, self.plain_device)
@@ -96,12 +98,12 @@ class Benchmark:
     def waiting(self) -> None:
         data = self.footage.dataset()
         settings = {"data": data, "stills": data / "stills", "every": 4, "imagenet": None}
-        config = make_config(settings | {f"{x}.steps": 20 for x in SCHEDULES}, "small")
+        config = make_config(settings | {f"{x}.steps": 20 for x in TRAINED_STAGES}, model="small")
         shares = apart(partial(products.waiting, self.place, config, self.folder / "run"))
         print("\nWaiting for data, small:", ", ".join(f"{k} {x:.1%}" for k, x in shares.items()))
 
     def input(self) -> None:
-        arguments = full("paper"), self.footage.dataset(), 8
+        arguments = preset("full", "paper"), self.footage.dataset(), 8
         contenders: dict[str, Contender] = {
             "a Pillow loop": partial(baselines.pillow_loop, *arguments),
             "ugpl": partial(products.input_pipeline, *arguments),
@@ -165,7 +167,7 @@ def main() -> None:
         "--model", choices=MODELS, default="full", help="of predict, forward and step"
     )
     parser.add_argument("--compile", action="store_true", help="also time torch.compile")
-    parser.add_argument("--stage", choices=SCHEDULES[1:], default="labeler", help="of step")
+    parser.add_argument("--stage", choices=TRAINED_STAGES[1:], default="labeler", help="of step")
     parser.add_argument("--video", type=Path, help="default: a generated scene")
     parser.add_argument("--weights", type=Path, help="of a trained small model (default: random)")
     parser.add_argument("--repeats", type=int, choices=range(1, 100), default=3, metavar="N")

@@ -7,16 +7,16 @@ import argparse
 from pathlib import Path
 from statistics import fmean
 
-from ugpl.config import small
 from ugpl.data.clips import Clip
 from ugpl.data.images import resize, size_of
-from ugpl.data.priors import unmasked_priors
 from ugpl.evaluation.measures import structure
-from ugpl.training.material import gather_for_labels
+from ugpl.models.guided.priors import unmasked_priors
+from ugpl.models.registry import preset
+from ugpl.training.run_data import gather_for_labels
 
 
 def warped(clip: Clip, every: int) -> float:
-    priors = unmasked_priors(clip.thinned(every), small("guided").architecture.size)
+    priors = unmasked_priors(clip.thinned(every), preset("small", "guided").architecture.size)
     return fmean(
         structure(resize(prior, size_of(frame)), clip.masks[index].read())
         for index, frame, prior in priors

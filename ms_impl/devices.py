@@ -9,7 +9,7 @@ import mindspore as ms
 import numpy as np
 from mindspore._c_expression import MSContext
 
-from ugpl.chips import Arithmetic, Chip
+from ugpl.backends.chips import Arithmetic, Chip
 from ugpl.errors import UgplError
 
 TARGETS = {"ascend": "Ascend", "npu": "Ascend", "gpu": "GPU", "cuda": "GPU", "cpu": "CPU"}

@@ -2,7 +2,9 @@
 
 from mindspore import Tensor, ops
 
-from ugpl.config import Method
+from ugpl.config.schema import Method
+
+Losses = tuple[Tensor, ...]
 
 
 def image_sum(x: Tensor) -> Tensor:

@@ -7,16 +7,15 @@ import mindspore as ms
 import numpy as np
 from mindspore import Parameter, ParameterTuple, Tensor, nn, ops
 
-from ms_impl.runtime import tensors
-from ugpl.config import Method
+from ms_impl.runtime import trained
+from ugpl.backends.protocol import OptimizerSpec
 
 
 class Optimizer(nn.Cell):
     def __init__(self, network: nn.Cell) -> None:
         super().__init__(auto_prefix=False)
-        trained = {name: x for name, x in tensors(network).items() if x.requires_grad}
-        self.names = tuple(trained)
-        self.weights = ParameterTuple(trained.values())
+        self.names, weights = zip(*trained(network).items(), strict=True)
+        self.weights = ParameterTuple(weights)
         self.state: dict[str, Parameter] = {}  # live tensors, as <slot>.<parameter>
 
     def add_slot(self, slot: str) -> ParameterTuple:
@@ -32,11 +31,11 @@ class Optimizer(nn.Cell):
 class SGD(Optimizer):
     """With momentum, and weight decay on every parameter, where nn.SGD spares gamma and beta."""
 
-    def __init__(self, network: nn.Cell, method: Method) -> None:
+    def __init__(self, network: nn.Cell, spec: OptimizerSpec) -> None:
         super().__init__(network)
-        self.apply_sgd = ops.SGD(dampening=0.0, weight_decay=0.0, nesterov=method.nesterov)
-        self.weight_decay = method.weight_decay
-        self.momentum = Tensor(method.momentum, ms.float32)
+        self.apply_sgd = ops.SGD(dampening=0.0, weight_decay=0.0, nesterov=spec.nesterov)
+        self.weight_decay = spec.weight_decay
+        self.momentum = Tensor(spec.momentum, ms.float32)
         self.velocities = self.add_slot("momentum")
         # Where this is positive, the operator overwrites the velocity, a loaded one too.
         self.restart = self.weights.clone(prefix="restart", init="zeros")
@@ -50,11 +49,11 @@ class SGD(Optimizer):
 
 
 class Adam(Optimizer):
-    """Without weight decay. Epsilon is added after the bias correction, unlike nn.Adam's."""
+    """Its weight decay is decoupled, as in AdamW. Epsilon is added after the bias correction."""
 
-    def __init__(self, network: nn.Cell) -> None:
+    def __init__(self, network: nn.Cell, spec: OptimizerSpec) -> None:
         super().__init__(network)
-        self.betas, self.epsilon = (0.9, 0.999), 1e-8
+        self.betas, self.epsilon, self.decay = (0.9, 0.999), 1e-8, spec.weight_decay
         # Worked out here: the compiler subtracts in float32, and 1 - 0.999 loses two digits there.
         self.shares = tuple(1 - beta for beta in self.betas)
         self.log_betas = tuple(math.log(beta) for beta in self.betas)
@@ -79,4 +78,5 @@ class Adam(Optimizer):
             ops.assign(self.means[i], mean)
             ops.assign(self.squares[i], square)
             scale = ops.sqrt(square / square_bias) + self.epsilon
-            ops.assign(weight, weight - rate / mean_bias * mean / scale)
+            kept = weight - rate * self.decay * weight if self.decay else weight
+            ops.assign(weight, kept - rate / mean_bias * mean / scale)

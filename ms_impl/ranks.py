@@ -8,15 +8,15 @@ import numpy as np
 from mindspore import Parameter, ParameterTuple, Tensor, communication, ops
 from mindspore.ops.auto_generate import SplitWithSize
 
-from ms_impl.runtime import COMPILER, to_numpy
-from ugpl.team import PATIENCE_SECONDS, Team
+from ms_impl.runtime import COMPILER, compile_graph, to_numpy
+from ugpl.backends.ranks import PATIENCE_SECONDS, ProcessGroup
 
 CONNECT_SECONDS = 1800  # ranks may take unequal times to check the data and to compile
 AIV_SECONDS = 1091  # the longest wait that HCCL's AIV mode allows
 
 
-def join(device: str) -> tuple[str, Team]:
-    """This rank's device and team. In msrun's scheduler, this never returns."""
+def join(device: str) -> tuple[str, ProcessGroup]:
+    """This rank's device and group. In msrun's scheduler, this never returns."""
     if os.environ["MS_ROLE"] == "MS_WORKER":
         # A worker's limit on a CPU exchange. The scheduler keeps its own, to notice dead ranks.
         os.environ.setdefault("MS_NODE_TIMEOUT", str(PATIENCE_SECONDS))
@@ -35,7 +35,7 @@ def join(device: str) -> tuple[str, Team]:
     def add_up(values: np.ndarray) -> np.ndarray:
         return to_numpy(total(Tensor(values)))
 
-    return device, Team(communication.get_rank(), communication.get_group_size(), add_up)
+    return device, ProcessGroup(communication.get_rank(), communication.get_group_size(), add_up)
 
 
 def averaged(tensors: Sequence[Tensor], ranks: int) -> tuple[Tensor, ...]:
@@ -54,4 +54,4 @@ def averaging(live: Sequence[Parameter], ranks: int) -> Callable[[], object]:
     def average() -> None:
         ops.Map()(ops.Assign(), parameters, averaged(parameters, ranks))
 
-    return average
+    return compile_graph(average, True)

@@ -3,24 +3,26 @@
 import gc
 import logging
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 
 import mindspore as ms
 import numpy as np
 from mindspore import Parameter, Tensor, nn, ops
 
-from ms_impl.layers import Convolution
+from ms_impl.networks.layers import Convolution
 from ms_impl.precision import widened
-from ugpl.backend import MINDSPORE_BATCH_NORM, Weights
-from ugpl.checkpoint import require_shapes
-from ugpl.folding import Biases
+from ugpl.backends.folding import Biases
+from ugpl.backends.protocol import MINDSPORE_NAMES, Norms
 
-Losses = tuple[Tensor, ...]
-
-COMPILED = True  # by default
 COMPILER = "ms_backend"  # named, so that no chip falls back to the deprecated GE
 HALVES = {"fp16": ms.float16, "bf16": ms.bfloat16}
-CHECKPOINT_NAMES = {theirs: ours for ours, theirs in MINDSPORE_BATCH_NORM.items()}
+NORMS = (nn.BatchNorm2d, nn.LayerNorm)
+CHECKPOINT_NAMES = {theirs: ours for ours, theirs in MINDSPORE_NAMES.items()}
+
+without_gradients = without_values = nullcontext  # MindSpore makes neither until it is asked
+scalar = partial(Tensor, dtype=ms.float32)  # the compiler would take a number for a constant
 
 # It takes each new trainer's or predictor's function for an old one that is compiled by mistake.
 logging.getLogger(f"ME.mindspore.log.{os.getpid()}").addFilter(
@@ -42,31 +44,32 @@ def to_numpy(tensor: Tensor) -> np.ndarray:
     return widened(tensor).asnumpy().copy()  # asnumpy() shares a live parameter's memory
 
 
+def assign(tensor: Tensor, value: np.ndarray) -> None:
+    # After set_data, a graph that has run would go on with the old buffer.
+    ops.assign(tensor, Tensor(np.array(value, np.float32)))
+
+
 def tensors(network: nn.Cell) -> dict[str, Parameter]:
-    """The live parameters and BatchNorm statistics, under their checkpoint names."""
-    live = {}
+    """Return the live parameters and BatchNorm statistics, under their checkpoint names."""
+    live, renamed = {}, norms(network)
     for name, parameter in network.parameters_and_names():
-        owner, dot, leaf = name.rpartition(".")
-        live[owner + dot + CHECKPOINT_NAMES.get(leaf, leaf)] = parameter
+        layer, dot, leaf = name.rpartition(".")
+        live[layer + dot + CHECKPOINT_NAMES[leaf] if layer in renamed else name] = parameter
     return live
 
 
-def read(live: Mapping[str, Parameter]) -> Weights:
-    return {name: to_numpy(tensor) for name, tensor in live.items()}
+def trained(network: nn.Cell) -> dict[str, Parameter]:
+    """Return the parameters that are not frozen."""
+    return {name: x for name, x in tensors(network).items() if x.requires_grad}
 
 
-def write(live: Mapping[str, Parameter], values: Weights) -> None:
-    require_shapes(values, {name: tuple(x.shape) for name, x in live.items()}, "The checkpoint")
-    for name, tensor in live.items():
-        # In place: after set_data, a graph that has run would go on with the old buffer.
-        ops.assign(tensor, Tensor(np.array(values[name], np.float32)))
+def norms(network: nn.Cell) -> Norms:
+    layers = network.cells_and_names()
+    return {name: getattr(x, "follows", ()) for name, x in layers if isinstance(x, NORMS)}
 
 
-def prepare(
-    network: nn.Cell, weights: Weights, device: str, training: bool, precision: str = "fp32"
-) -> None:
-    """Load the weights, and fix the mode before the first call: compiled code keeps it."""
-    write(tensors(network), weights)
+def prepare(network: nn.Cell, device: str, training: bool, precision: str) -> None:
+    """Fix the mode and the precision before the first call, since compiled code keeps them."""
     network.set_train(training)
     for _, layer in network.cells_and_names():
         if isinstance(layer, Convolution) and layer.may_lower:
@@ -89,12 +92,3 @@ def drop_batch_norms(network: nn.Cell, biases: Biases, device: str) -> None:
 def compile_graph(function: Callable, compiled: bool) -> Callable:
     """One static graph for each set of input shapes, as Ascend wants."""
     return ms.jit(function, fullgraph=True, backend=COMPILER) if compiled else function
-
-
-def on_arrays(function: Callable[..., Tensor], device: str) -> Callable[..., np.ndarray]:
-    """A function of tensors as a function of arrays, for inference."""
-
-    def run(*arrays: np.ndarray) -> np.ndarray:
-        return to_numpy(function(*[to_device(array, device) for array in arrays]))
-
-    return run

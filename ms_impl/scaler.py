@@ -9,9 +9,9 @@ from mindspore import Parameter, Tensor, amp, nn, ops
 from mindspore.ops.operations.math_ops import NPUClearFloatStatusV2
 
 from ms_impl.devices import chip_of
+from ms_impl.losses import Losses
 from ms_impl.ranks import averaged
-from ms_impl.runtime import Losses
-from ugpl.backend import FIRST_SCALE, LARGEST_SCALE, STEADY_STEPS
+from ugpl.backends.constants import FIRST_SCALE, LARGEST_SCALE, STEADY_STEPS
 
 
 class Scaler(nn.Cell):
@@ -55,7 +55,9 @@ class Scaler(nn.Cell):
 
         return run
 
-    def settle(self, gradients: tuple[Tensor, ...]) -> tuple[tuple[Tensor, ...], Tensor | bool]:
+    def unscale_and_reduce(
+        self, gradients: tuple[Tensor, ...]
+    ) -> tuple[tuple[Tensor, ...], Tensor | bool]:
         """The ranks' mean of the true gradients, and whether to take the step."""
         if not self.enabled:
             return averaged(gradients, self.ranks) if self.ranks > 1 else gradients, True

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from parity.cases import CASES
-from parity.faults import FAULTS, planted
+from parity.cases.faults import FAULTS, planted
+from parity.cases.rows import MODES
+from parity.cases.table import CASES
+from parity.checks.report import Report
 from parity.recording import COMMITTED, Recording
-from parity.reference import PRECISIONS, LiveReference
-from parity.report import Report
-from parity.rows import MODES
-from parity.side import ROUNDING, open_side
-from ugpl.api import MIRRORS
+from parity.references.live import PRECISIONS, LiveReference
+from parity.sides.side import ROUNDING, open_side
+from ugpl.backends.backend import MIRRORS
 from ugpl.errors import UgplError
 
 REPORT = pytest.StashKey[Report]()
@@ -29,7 +29,12 @@ def pytest_addoption(parser):
     add("--reference-precision", type=str.lower, choices=PRECISIONS, help="default: fp64")
     add("--recording", type=Path, metavar="FILE", help="replay this in place of the reference")
     add("--all-modes", action="store_true", help="run every case both eager and compiled")
-    add("--plant", choices=FAULTS, metavar="FAULT", help="run with a fault of parity/faults.py")
+    add(
+        "--plant",
+        choices=FAULTS,
+        metavar="FAULT",
+        help="run with a fault of parity/cases/faults.py",
+    )
     add("--report", type=Path, metavar="DIR", help="default: runs/parity/<time>")
 
 

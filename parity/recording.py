@@ -12,16 +12,16 @@ from pathlib import Path
 
 import numpy as np
 
-from parity.cases import ROWS
-from parity.clearance import Clearance
-from parity.observations import Key
-from parity.reference import PRECISIONS, LiveReference, Reference
-from parity.rows import Case
-from parity.sketch import RECORDED_BINS, fold
-from parity.verdicts import Expectation, Expected
-from ugpl.console import progress
+from parity.cases.rows import Case
+from parity.cases.table import ROWS
+from parity.checks.clearance import Clearance
+from parity.checks.observations import Key
+from parity.checks.sketch import RECORDED_BINS, fold
+from parity.checks.verdicts import Expectation, Expected
+from parity.references.live import PRECISIONS, LiveReference, Reference
 from ugpl.errors import UgplError
-from ugpl.files import replacing
+from ugpl.system.console import progress
+from ugpl.system.files import replacing
 
 COMMITTED = Path(__file__).with_name("recording.npz")
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from parity.clearance import following
-from parity.rows import Function, Module
-from parity.runs import observe
-from parity.verdicts import judge
+from parity.cases.rows import Function, Module
+from parity.checks.clearance import following
+from parity.checks.verdicts import judge
+from parity.sides.runs import observe
 
 
 def test_case(case, mode, port, reference, report):
@@ -18,7 +18,7 @@ def test_case(case, mode, port, reference, report):
         side.framework == "mindspore" and side.compiled and not isinstance(case, Function | Module)
     )
     if for_ascend:
-        from parity.ascend_operators import compiled_nodes, objections
+        from parity.checks.ascend_operators import compiled_nodes, objections
     with compiled_nodes() if for_ascend else nullcontext() as nodes:
         seen = observe(case, side, following(expectation.plan))
     verdict = judge(case, side, seen, expectation)

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from parity.cases import CASES
-from parity.clearance import following
-from parity.faults import FAULTS, planted
-from parity.rows import Steps
-from parity.runs import observe
-from parity.verdicts import judge
+from parity.cases.faults import FAULTS, planted
+from parity.cases.rows import Steps
+from parity.cases.table import CASES
+from parity.checks.clearance import following
+from parity.checks.verdicts import judge
+from parity.sides.runs import observe
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def side(sound_port):
 def verdict_on(case, side, reference):
     expectation = reference.expect(case)
     # A fault that shows in the first step needs no more.
-    run = replace(case, kinds=case.kinds[:1]) if isinstance(case, Steps) else case
+    run = replace(case, steps=case.steps[:1]) if isinstance(case, Steps) else case
     return judge(case, side, observe(run, side, following(expectation.plan)), expectation)
 
 

@@ -6,14 +6,14 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
-from parity.cases import CASES
-from parity.clearance import following
-from parity.oracle_runs import oracle_expectation
-from parity.oracles import ORACLES
-from parity.runs import observe
-from parity.side import open_side
-from parity.verdicts import judge
-from ugpl.config import Schedule
+from parity.cases.table import CASES
+from parity.checks.clearance import following
+from parity.checks.verdicts import judge
+from parity.references.oracle_runs import oracle_expectation
+from parity.references.oracles import ORACLES
+from parity.sides.runs import observe
+from parity.sides.side import open_side
+from ugpl.config.schema import Schedule
 from ugpl.training.schedule import rate_factor
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from parity.cases import CASES
+from parity.cases.table import CASES
+from parity.checks.verdicts import limits_of, relative_error
 from parity.recording import COMMITTED, Recording, record
-from parity.reference import LiveReference
-from parity.verdicts import limits_of, relative_error
+from parity.references.live import LiveReference
 from ugpl.errors import UgplError
 
 STALE = "The recording is out of date. Run: make recording"

@@ -1,17 +1,19 @@
 """Nothing exists in one mirror alone, and nothing lacks a case."""
 
 import shutil
+from itertools import product
 from pathlib import Path
 
 import pytest
 
-from parity.cases import CASES, ROWS
-from parity.structure import differences, without_a_case
-from ugpl import api
-from ugpl.checkpoint import NETWORK_NAMES
-from ugpl.config import MODELS, RECIPES
+from parity.cases.table import CASES, ROWS
+from parity.checks.structure import differences, without_a_case
+from ugpl.backends.backend import MIRRORS
+from ugpl.backends.opening import open_backend
+from ugpl.config.presets import MODELS, RECIPES
+from ugpl.models.registry import SPECS, preset
 
-TORCH, MINDSPORE = (Path(__file__).parents[1] / name for name in api.MIRRORS.values())
+TORCH, MINDSPORE = (Path(__file__).parents[1] / name for name in MIRRORS.values())
 SUBJECTS = {case.subject for case in ROWS}
 
 
@@ -28,24 +30,26 @@ def test_everything_has_a_case():
 def test_same_parameters(model, sound_port):
     """Without PyTorch, each case compares its tensors' names and shapes with the recording's."""
     pytest.importorskip("torch")
-    reference = api.open_backend("torch", "cpu")
-    for network, recipe in [
-        *((x, "paper") for x in NETWORK_NAMES),
-        *(("labeler", x) for x in list(RECIPES)[1:]),
-    ]:
-        config = MODELS[model](recipe)
-        arguments = network, config.architecture, config.method
-        assert sound_port.backend.shapes(*arguments) == reference.shapes(*arguments)
+    reference = open_backend("torch", "cpu")
+    for spec, recipe in product(SPECS.values(), RECIPES):
+        ours, theirs = (
+            x.outline(spec, preset(model, recipe)) for x in (sound_port.backend, reference)
+        )
+        assert (ours.shapes, {*ours.trained}, ours.norms) == (
+            theirs.shapes,
+            {*theirs.trained},
+            theirs.norms,
+        )
 
 
 @pytest.mark.parametrize(
     ("file", "added", "named"),
     [
         ("extra.py", "", "extra"),
-        ("layers.py", "class Extra: ...", "layers.Extra"),
-        ("layers.py", "def global_mean(x, axis): ...", "layers.global_mean"),
-        ("layers.py", "def resize(x, like, aligned=True): ...", "layers.resize"),
-        ("discriminator.py", "    def extra(self): ...", "discriminator.Discriminator.extra"),
+        ("step.py", "class Extra: ...", "step.Extra"),
+        ("precision.py", "def widened(x, axis): ...", "precision.widened"),
+        ("precision.py", "def matched(x, like=None): ...", "precision.matched"),
+        ("networks/cfgmm.py", "    def extra(self): ...", "networks.cfgmm.CFGMM.extra"),
     ],
 )
 def test_a_change_to_one_mirror_is_named(tmp_path, file, added, named):
@@ -56,4 +60,4 @@ def test_a_change_to_one_mirror_is_named(tmp_path, file, added, named):
 
 
 def test_a_module_without_a_case_is_named():
-    assert without_a_case(MINDSPORE, SUBJECTS - {"labeler.UADDM"}) == ["labeler.UADDM"]
+    assert without_a_case(MINDSPORE, SUBJECTS - {"matching.UADDM"}) == ["networks.matching.UADDM"]

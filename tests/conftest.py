@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -5,11 +6,16 @@ import pytest
 from hypothesis import settings
 
 from tests.support import run, train_command
-from ugpl import api
+from ugpl.backends.backend import MIRRORS
+from ugpl.backends.opening import open_backend
 from ugpl.data import generated
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each stage's collection would walk through both frameworks' modules
 
 
 @pytest.fixture(scope="session")
@@ -20,9 +26,9 @@ def reference():
     return Path(os.environ["UGPL_REFERENCE"])
 
 
-@pytest.fixture(scope="session", params=list(api.MIRRORS))
+@pytest.fixture(scope="session", params=list(MIRRORS))
 def backend(request):
-    return api.open_backend(request.param, "cpu")
+    return open_backend(request.param, "cpu")
 
 
 @pytest.fixture(scope="session")

@@ -8,33 +8,35 @@ from pathlib import Path
 
 import numpy as np
 
-from ugpl import api
-from ugpl.backend import LARGEST_SCALE
-from ugpl.config import tiny
-from ugpl.training.trial import random_batch, random_weights
+from ugpl.backends.backend import Backend
+from ugpl.backends.constants import LARGEST_SCALE
+from ugpl.backends.opening import open_rank
+from ugpl.backends.trainer import Trainer
+from ugpl.backends.trial import random_batch, random_weights
+from ugpl.models.registry import preset
 
-CONFIG, RATES = tiny("paper"), {"pretrain": 0.01, "saliency": 0.01, "discriminator": 1e-3}
+CONFIG, RATES = preset("tiny", "paper"), {"pretrain": 0.01, "saliency": 0.01, "discriminator": 1e-3}
 
 
 def main():
-    backend = api.open_rank(None, "cpu", None)
-    team, seen = backend.team, {}
+    backend = open_rank(None, "cpu", None)
+    group, seen = backend.group, {}
 
     def trainer_of(backend, stage, kind):
-        trainer = backend.trainer(stage, CONFIG, random_weights(backend, CONFIG, stage))
+        trainer = Trainer(backend, CONFIG, stage, random_weights(backend, CONFIG, stage))
         whole = random_batch(CONFIG, stage, kind)
-        half = {name: x[team.positions(len(x))] for name, x in whole.items()}
+        half = {name: x[group.positions(len(x))] for name, x in whole.items()}
         return trainer, lambda: trainer.step(kind, half, RATES)
 
     def state_of(trainer):
         return {"weights": trainer.weights(), "optimizer": trainer.optimizer_state()}
 
-    alone, step = trainer_of(type(backend)("cpu", compiled=False), "saliency", "video")
+    alone, step = trainer_of(Backend(backend.name, "cpu"), "saliency", "video")
     step()
     seen["alone"] = state_of(alone)
     together, step = trainer_of(backend, "saliency", "video")
     if backend.name == "mindspore":
-        from parity.ascend_operators import compiled_nodes
+        from parity.checks.ascend_operators import compiled_nodes
 
         with compiled_nodes() as seen["nodes"]:
             step()
@@ -50,19 +52,19 @@ def main():
     together.share_statistics()
     seen["fifth"] = state_of(together)
 
-    lowered = type(backend)("cpu", compiled=False, precision="fp16")
-    lowered.team = team
+    lowered = Backend(backend.name, "cpu", "fp16")
+    lowered.group = group
     scaled, step = trainer_of(lowered, "pretrain", "still")
-    scale = np.float32(LARGEST_SCALE if team.rank else 1)  # only one of them overflows
+    scale = np.float32(LARGEST_SCALE if group.rank else 1)  # only one of them overflows
     scaled.load_scaler_state(scaled.scaler_state() | {"scale": scale})
     step()
     seen["skipped"] = scaled.scaler_state()["skipped"]
 
-    Path(sys.argv[1], f"{team.rank}.pickle").write_bytes(pickle.dumps(seen))
-    team.wait()
-    if team.rank:
+    Path(sys.argv[1], f"{group.rank}.pickle").write_bytes(pickle.dumps(seen))
+    group.wait()
+    if group.rank:
         os.kill(os.getpid(), signal.SIGKILL)
-    team.wait()
+    group.wait()
     Path(sys.argv[1], "went on").touch()
 
 

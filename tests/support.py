@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import re
 from pathlib import Path
 
@@ -9,9 +10,11 @@ import av
 import numpy as np
 from PIL import Image
 
+from ugpl.backends.trainer import Trainer
+from ugpl.backends.trial import random_weights
 from ugpl.cli import main
 from ugpl.data.checks import checked
-from ugpl.data.findings import strictly
+from ugpl.data.diagnostics import strictly
 from ugpl.data.layouts import find_dataset
 from ugpl.training.metrics import read_rows
 
@@ -54,6 +57,17 @@ def results(folder):
 
 def rows(folder):
     return read_rows(folder / "metrics.jsonl")
+
+
+def as_version_1(run_folder):
+    """Leave a run's record with only what format version 1 had."""
+    record = json.loads((run_folder / "run.json").read_bytes())
+    kept = {key: record[key] for key in ("identity", "data", "parts", "footage")}
+    (run_folder / "run.json").write_text(json.dumps(kept | {"format_version": 1}))
+
+
+def trainer_of(backend, config, stage):
+    return Trainer(backend, config, stage, random_weights(backend, config, stage))
 
 
 def contents(folder):
@@ -127,14 +141,14 @@ def make_clip(root, name, frames=("0", "1", "2"), masks=("0",), folders=("videos
 
 
 def dataset(root):
-    with strictly() as findings:
-        return find_dataset(root, findings)
+    with strictly() as diagnostics:
+        return find_dataset(root, diagnostics)
 
 
 def read_through(root):
     """The dataset's clips, as training would get them."""
-    with strictly() as findings:
-        return checked(find_dataset(root, findings).all, findings)
+    with strictly() as diagnostics:
+        return checked(find_dataset(root, diagnostics).all, diagnostics)
 
 
 def relative_l2(value, expected):

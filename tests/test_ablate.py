@@ -2,6 +2,7 @@
 
 import csv
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +12,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import QUICK, refused, results, rows, run
-from ugpl import api, checkpoint
-from ugpl.ablations import TABLES
-from ugpl.data.batches import pseudo_labelled_frames
+from ugpl.backends.opening import open_backend
+from ugpl.backends.predictor import predictors_of
+from ugpl.backends.trial import random_batch
 from ugpl.data.clips import Clip
-from ugpl.settings import make_config
+from ugpl.formats import checkpoint
+from ugpl.models.initial import drawn
+from ugpl.models.registry import preset
+from ugpl.models.sampling import TrainingSet
 from ugpl.training.ablation import Plan
-from ugpl.training.initial import initial_weights
-from ugpl.training.material import gather
-from ugpl.training.trial import random_batch
+from ugpl.training.ablation_tables import TABLES
+from ugpl.training.run_data import gather
+from ugpl.training.settings import make_config
 
 
 def ablate(table, data, out, *more):
@@ -57,12 +61,12 @@ def test_the_last_case_is_the_plain_run_and_shares_table_3s_work(table3, clips, 
 def test_what_each_case_reads_of_its_reference(table3, case, reads):
     saved = checkpoint.load(table3[0] / f"labels-{case}/labeler.safetensors", "labeler")
     # A labeler's own weights start so small that three steps leave its output nearly flat.
-    lively = initial_weights("saliency", {k: x.shape for k, x in saved.weights.items()}, 0, {}, {})
-    labeler = api.open_backend("torch").label_predictor(saved.architecture, saved.method, lively)
-    reference, mask, frame, _ = random_batch(make_config({}, "tiny"), "labeler", "video").values()
+    lively = {name: drawn("saliency", name, x.shape, 0) for name, x in saved.weights.items()}
+    predict = predictors_of(open_backend("torch"), replace(saved, weights=lively))("predict")
+    reference, mask, frame, _ = random_batch(preset("tiny"), "labeler", "video").values()
     usual, *changed = (
-        labeler.label(labeler.encode(picture), drawn, frame)
-        for picture, drawn in ((reference, mask), (~reference, mask), (reference, ~mask))
+        predict(reference=picture, reference_mask=given, frame=frame)
+        for picture, given in ((reference, mask), (~reference, mask), (reference, ~mask))
     )
     assert [not np.array_equal(usual, x) for x in changed] == reads
     assert rows(table3[0] / f"labels-{case}")[0]["aux"] == 0
@@ -107,10 +111,17 @@ def test_what_would_falsify_a_row_is_refused_before_any_work(clips, tmp_path, ta
     assert not any(tmp_path.iterdir())
 
 
+def test_a_table_never_mixes_stored_settings_with_others(table3, clips):
+    *command, option, _ = ablate(4, clips, table3[0])
+    assert option == "--saliency.steps"
+    assert "would differ in saliency.steps" in refused(*command, "--every", 3, "--rows", 4)
+
+
 @given(st.integers(1, 300), st.integers(1, 100))
 def test_the_share_of_pseudo_labels_is_spread_evenly(frames, percent):
     clip = Clip("a", Path(), length=frames)
-    chosen = [index for _, index in pseudo_labelled_frames([clip], percent / 100)]
+    config = replace(preset("tiny"), pseudo_share=percent / 100)
+    chosen = [index for _, index in TrainingSet(config, [clip], [], None, None).pseudo]
     assert chosen[0] == 0
     assert len(chosen) == -(-frames * percent // 100)
     assert set(np.diff(chosen)) <= {100 // percent, -(-100 // percent)}
@@ -118,5 +129,5 @@ def test_the_share_of_pseudo_labels_is_spread_evenly(frames, percent):
 
 def test_sparse_data_is_thinned_by_its_own_setting(clips):
     settings = {"data": clips, "sparse": clips, "every": 3, "sparse_every": 2}
-    clip = gather(make_config(settings, "tiny")).train[0]
+    clip = gather(make_config(settings, model="tiny")).train[0]
     assert list(clip.thinned(3).masks) == [0, 2, 4, 6]

@@ -1,15 +1,19 @@
 """Each backend's trainers and predictors. `parity/` compares the two."""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from tests.support import disc
-from ugpl import api
-from ugpl.backend import INPUTS, NETWORKS
-from ugpl.config import tiny
-from ugpl.training.trial import random_weights
+from tests.support import disc, trainer_of
+from ugpl.backends.folding import folded
+from ugpl.backends.opening import open_backend
+from ugpl.backends.predictor import predictors_of
+from ugpl.backends.protocol import OptimizerSpec, mindspore_name
+from ugpl.backends.trainer import Trainer
+from ugpl.backends.trial import random_weights
+from ugpl.models.registry import SPECS, checkpoint_of, preset, stage_spec
 
 
 def random_batch(fields, seed):
@@ -32,11 +36,11 @@ def joined(tensors, names):
 
 def test_loaded_state_continues_the_run(backend):
     """Loaded after a step, when a compiled graph holds the state already."""
-    config, rates = tiny("paper"), {"pretrain": 0.01}
-    batch = random_batch(INPUTS["pretrain", "still"], 0)
-    first = backend.trainer("pretrain", config, random_weights(backend, config, "pretrain"))
+    config, rates = preset("tiny", "paper"), {"pretrain": 0.01}
+    batch = random_batch(stage_spec(config, "pretrain").steps["still"].inputs, 0)
+    first = trainer_of(backend, config, "pretrain")
     first.step("still", batch, rates)
-    second = backend.trainer("pretrain", config, first.weights())
+    second = Trainer(backend, config, "pretrain", first.weights())
     second.step("still", batch, {"pretrain": 0.0})
     second.load_optimizer_state(first.optimizer_state())
     for trainer in (first, second):
@@ -47,22 +51,45 @@ def test_loaded_state_continues_the_run(backend):
 
 
 def test_predictors_in_one_process_keep_their_own_weights(backend):
-    config, batch = tiny("paper"), random_batch(["frame", "flow"], 0)
+    config, batch = preset("tiny", "paper"), random_batch(["frame", "flow"], 0)
     weights = random_weights(backend, config, "saliency")["saliency"]
     for bias, expected in ((-1e4, 0), (1e4, 1)):
         weights["head.logit.bias"] = np.float32([bias])
-        maps = backend.saliency_predictor(config.architecture, weights).predict(*batch.values())
+        maps = predictors_of(backend, checkpoint_of(SPECS["two_stream"], config, weights))(
+            "predict"
+        )(**batch)
         np.testing.assert_allclose(maps, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("recipe", ["paper", "released"])
 @pytest.mark.parametrize("stage", ["labeler", "saliency"])
 def test_every_parameter_gets_a_gradient(stage, recipe):
-    backend, config = api.open_backend("torch", "cpu"), tiny(recipe)
+    backend, config = open_backend("torch", "cpu"), preset("tiny", recipe)
     config = replace(config, method=replace(config.method, weight_decay=0.0))
-    trainer = backend.trainer(stage, config, random_weights(backend, config, stage))
+    trainer = trainer_of(backend, config, stage)
     trainer.step(
-        "video", random_batch(INPUTS[stage, "video"], 0), dict.fromkeys(NETWORKS[stage], 0.1)
+        "video",
+        random_batch(stage_spec(config, stage).steps["video"].inputs, 0),
+        dict.fromkeys(trainer.networks, 0.1),
     )
     for state in trainer.optimizer_state().values():
         assert [name for name, value in state.items() if not value.any()] == []
+
+
+def test_a_frozen_layer_norm_and_a_gamma_of_ones_own_keep_their_names(backend):
+    """A pretrained transformer has all three."""
+    nn = sys.modules[backend.name].nn
+    in_torch, ones = backend.name == "torch", np.ones(3, np.float32)
+    network = nn.Module() if in_torch else nn.Cell()
+    network.norm = nn.LayerNorm((3,))
+    network.gamma = (nn if in_torch else sys.modules["mindspore"]).Parameter(
+        backend.runtime.to_device(ones, "cpu")
+    )
+    for parameter in backend.runtime.trained(network.norm).values():
+        parameter.requires_grad = False
+    assert set(backend.runtime.tensors(network)) == {"gamma", "norm.weight", "norm.bias"}
+    norms = backend.runtime.norms(network)
+    assert [mindspore_name(x, norms) for x in ("gamma", "norm.weight")] == ["gamma", "norm.gamma"]
+    assert folded({"gamma": ones}, norms)[1] == {}
+    adam = backend.find("optimizers.Adam")(network, OptimizerSpec("adam"))
+    assert set(adam.state) == {"mean.gamma", "square.gamma", "steps"}

@@ -6,34 +6,40 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import disc, save
-from ugpl.config import full, tiny
-from ugpl.data.batches import Batches
+from tests.support import disc, refused, save, train_command
 from ugpl.data.clips import Clip
 from ugpl.data.masks import Mask
-from ugpl.training.initial import initial_weights
+from ugpl.models.initial import initial_weights
+from ugpl.models.registry import SPECS, preset
+from ugpl.models.sampling import TrainingSet
+from ugpl.models.spec import Start
+from ugpl.training.batches import Batches
 from ugpl.training.schedule import rate_factor, total_steps
 
 
 class Numbered:
     """A cache whose frames are filled with their clip's number and their position."""
 
-    def get(self, kind, clip, index):
-        if kind == "flow":
-            return np.full((48, 64, 2), (127, 0), np.int8)
-        if kind == "mask":
-            return disc(x=14)
-        return np.dstack([np.full((48, 64, 2), (int(clip.name), index), np.uint8), disc(x=14)])
+    def get(self, frame, *names):
+        clip, index = frame
+        held = {
+            "flow": np.full((48, 64, 2), (127, 0), np.int8),
+            "mask": disc(x=14),
+            "frame": np.dstack(
+                [np.full((48, 64, 2), (int(clip.name), index), np.uint8), disc(x=14)]
+            ),
+        }
+        return [held[name] for name in names]
 
 
 def batches(stage, lengths, recipe="paper", size=3, stills=(), seed=0):
-    config = replace(tiny(recipe), seed=seed)
+    config = replace(preset("tiny", recipe), seed=seed)
     config = replace(config, **{stage: replace(getattr(config, stage), batch=size)})
     clips = [
         Clip(str(number), Path(), masks=dict.fromkeys(range(0, length, 5)), length=length)
         for number, length in enumerate(lengths)
     ]
-    return Batches(stage, config, clips, list(stills), Numbered())
+    return Batches(stage, TrainingSet(config, clips, list(stills), Numbered(), None))
 
 
 def identities(pictures):
@@ -107,26 +113,47 @@ def test_a_batch_depends_only_on_seed_and_step():
     ],
 )
 def test_the_papers_schedules(recipe, stage, epochs, rates):
-    schedule = getattr(full(recipe), stage)
+    schedule = getattr(preset("full", recipe), stage)
     assert total_steps(schedule, 7) == 7 * epochs
     for epoch, rate in rates.items():
         assert schedule.rate * rate_factor(schedule, 7 * epoch, 7) == pytest.approx(rate)
 
 
 def test_where_each_stage_starts(backend):
-    config = tiny("paper")
+    config = preset("tiny", "paper")
 
-    def start(network, imagenet, pretrained):
-        shapes = backend.shapes(network, config.architecture, config.method)
-        weights = initial_weights(network, shapes, 0, imagenet, pretrained)
+    def start(kind, **sources):
+        shapes = backend.outline(SPECS[kind], config).shapes
+        weights = initial_weights(SPECS[kind], shapes, 0, sources)
         assert {name: x.shape for name, x in weights.items()} == shapes
         return weights
 
-    pretrained = {name: np.full_like(x, 2) for name, x in start("pretrain", None, None).items()}
-    imagenet = {"conv1.weight": np.ones((8, 3, 7, 7), np.float32)}
-    saliency, labeler = (start(name, imagenet, pretrained) for name in ("saliency", "labeler"))
+    imagenet, pretrained = (
+        {name: np.full_like(x, value) for name, x in start(kind).items()}
+        for kind, value in (("resnet", 1), ("stream", 2))
+    )
+    saliency, labeler, guided = (
+        start(kind, resnet=imagenet, pretrain=pretrained)
+        for kind in ("two_stream", "matching", "guided")
+    )
+    assert (guided["resnet.layer3.0.conv1.weight"] == 2).all()
+    assert not guided["resnet.prior.weight"].any()
     assert all((x == 2).all() for name, x in saliency.items() if name.startswith("rgb."))
     assert all((x == 2).all() for name, x in labeler.items() if name.startswith("encoder.trunk."))
     assert (saliency["flow.trunk.resnet.conv1.weight"] == 1).all()
     assert labeler["merge.conv.weight"].std() == pytest.approx(0.01, rel=0.05)
     assert saliency["head.blocks.0.conv.weight"].std() == pytest.approx((2 / 288) ** 0.5, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("start", "cause"),
+    [
+        (Start("pretrain", "backbone.", "encoder.trunk."), "lacks encoder.trunk.resnet"),
+        (Start("pretrain", "trunk.", "encoder."), "lacks encoder.trunk.resnet"),
+        (Start("pretrain", "trunk.", "backbone."), "has no backbone."),
+    ],
+)
+def test_pretrained_keys_that_miss_stop_the_run_first(clips, tmp_path, monkeypatch, start, cause):
+    monkeypatch.setitem(SPECS, "matching", replace(SPECS["matching"], starts=(start,)))
+    assert cause in refused(*train_command(clips, tmp_path / "run"))
+    assert not (tmp_path / "run").exists()

@@ -21,7 +21,7 @@ from tests.support import (
     save,
     visible,
 )
-from ugpl.data.findings import strictly
+from ugpl.data.diagnostics import strictly
 from ugpl.data.stills import find_stills
 
 LEFT, RIGHT = disc(x=14) > 0, disc(x=48) > 0
@@ -169,8 +169,10 @@ def test_the_benchmarks_oddities_need_no_statement(tmp_path):
     )
     save(tmp_path / "DUTS/images/n01234567_89.jpg", noise())
     save(tmp_path / "DUTS/masks/n01234567_89.png", np.maximum(noise()[..., 0] // 2, disc()))
-    with strictly() as findings:
-        np.testing.assert_array_equal(find_stills(tmp_path / "DUTS", findings)[0][1].read(), disc())
+    with strictly() as diagnostics:
+        np.testing.assert_array_equal(
+            find_stills(tmp_path / "DUTS", diagnostics)[0][1].read(), disc()
+        )
 
 
 def test_davsod(tmp_path):

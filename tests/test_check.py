@@ -21,7 +21,7 @@ from tests.support import (
     save_video,
 )
 from ugpl.data import images
-from ugpl.settings import make_config, read_options
+from ugpl.training.settings import make_config, read_settings
 
 
 def test_it_says_what_it_found(tmp_path, monkeypatch):
@@ -101,7 +101,9 @@ CLEAN = "data: [数据, '007']\nmodel: small\nlabeler:\n  steps: 7\n"
 def test_config_files_as_people_save_them(tmp_path, content):
     (tmp_path / "clean").write_bytes(CLEAN.encode())
     (tmp_path / "saved").write_bytes(content)
-    clean, saved = (make_config(read_options(tmp_path / x, {}), "full") for x in ("clean", "saved"))
+    clean, saved = (
+        make_config(read_settings(tmp_path / x, {}), model="full") for x in ("clean", "saved")
+    )
     assert saved == clean
     assert (saved.labeler.steps, saved.data[1][-3:]) == (7, "007")
 

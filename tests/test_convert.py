@@ -15,27 +15,31 @@ import safetensors.numpy
 import safetensors.torch
 import torch
 
-from ms_impl import backend as ms_backend
 from tests.support import QUICK, call, contents, load, refused, run
-from torch_ref import backend as torch_backend
-from ugpl import api, checkpoint
-from ugpl.backend import NETWORKS
-from ugpl.checkpoint import NETWORK_NAMES, Checkpoint
-from ugpl.config import full, tiny
-from ugpl.training.initial import moved
-from weights_convert import formats
+from ugpl.backends.backend import Backend
+from ugpl.backends.opening import open_backend
+from ugpl.backends.trainer import Trainer
+from ugpl.config.schema import TRAINED_STAGES
+from ugpl.formats import checkpoint
+from ugpl.models.initial import moved
+from ugpl.models.registry import SPECS, checkpoint_of, preset, stage_spec
 from weights_convert.naming import key_table, spares
 
-SHAPES = torch_backend.Backend("cpu").shapes
+TORCH = Backend("torch", "cpu")
+NETWORK_NAMES = (*TRAINED_STAGES, "discriminator")
 SUFFIXES = (".safetensors", ".pth", ".ckpt")
 
 
+def spec_for(network, config):
+    return SPECS[network] if network == "discriminator" else stage_spec(config, network)
+
+
 def made_up(network, recipe="released", shapes=None):
-    config, random = tiny(recipe), np.random.default_rng(0)
-    shapes = shapes or SHAPES(network, config.architecture, config.method)
+    config, random = preset("tiny", recipe), np.random.default_rng(0)
+    spec = spec_for(network.removesuffix(".optimizer"), config)
+    shapes = shapes or TORCH.outline(spec, config).shapes
     weights = {name: np.asarray(random.normal(size=x), np.float32) for name, x in shapes.items()}
-    flow = "dis" if network == "saliency" else None
-    return Checkpoint(network, "tiny", recipe, config.architecture, config.method, flow, weights)
+    return replace(checkpoint_of(spec, config, weights), network=network)
 
 
 def assert_same(found, expected):
@@ -64,9 +68,9 @@ def test_round_trips_are_bit_exact(tmp_path, network, names):
 
 @pytest.mark.parametrize("names", ["mirror", "authors"])
 def test_optimizer_state_round_trips(tmp_path, backend, names):
-    start = {network: made_up(network).weights for network in NETWORKS["saliency"]}
+    start = {network: made_up(network).weights for network in ("saliency", "discriminator")}
     for network, state in (
-        backend.trainer("saliency", tiny("paper"), start).optimizer_state().items()
+        Trainer(backend, preset("tiny", "paper"), "saliency", start).optimizer_state().items()
     ):
         original = made_up(f"{network}.optimizer", shapes={n: x.shape for n, x in state.items()})
         assert_same(through_every_format(original, tmp_path, names), original)
@@ -76,23 +80,24 @@ def test_optimizer_state_round_trips(tmp_path, backend, names):
 def test_the_frameworks_load_the_files_by_themselves(tmp_path, network):
     original = made_up(network)
     original.save(tmp_path / "a.safetensors")
-    for mirror, name in ((torch_backend, "a.pth"), (ms_backend, "a.ckpt")):
+    for mirror, name in ((TORCH, "a.pth"), (open_backend("mindspore", "cpu"), "a.ckpt")):
         run("convert", tmp_path / "a.safetensors", tmp_path / name)
-        model = mirror.build(network, original.architecture, original.method)
-        if mirror is torch_backend:
+        model = mirror.build(SPECS[original.kind], original)
+        if mirror is TORCH:
             model.load_state_dict(torch.load(tmp_path / name), strict=True)
         else:
             mindspore.load_checkpoint(str(tmp_path / name), model, strict_load=True)
-        loaded = mirror.runtime.read(mirror.runtime.tensors(model))
+        loaded = mirror.read(mirror.runtime.tensors(model))
         assert_same(replace(original, weights=loaded), original)
 
 
 @pytest.mark.parametrize("network", ["labeler", "saliency", "discriminator"])
 def test_the_authors_keys_are_written_in_full(reference, network):
-    config = full("released")
-    table = key_table(network, SHAPES(network, config.architecture, config.method), "authors")
+    config = preset("full", "released")
+    spec = spec_for(network, config)
+    table = key_table(spec.kind, TORCH.outline(spec, config), "authors")
     tensors = {key: np.broadcast_to(np.float32(0), shape) for key, (_, shape) in table.items()}
-    tensors |= spares(tensors, network, "authors")
+    tensors |= spares(tensors)
     with (reference / f"released/{network}.tsv").open() as file:
         theirs = {row["name"]: row for row in csv.DictReader(file, delimiter="\t")}
     assert {key: x.dtype.name for key, x in tensors.items()} == {
@@ -105,7 +110,8 @@ def test_the_authors_keys_are_written_in_full(reference, network):
 
 @pytest.mark.parametrize("suffix", [".pth", ".ckpt"])
 @pytest.mark.parametrize(
-    ("network", "recipe"), [*((name, "paper") for name in NETWORK_NAMES), ("labeler", "released")]
+    ("network", "recipe"),
+    [*((name, "paper") for name in NETWORK_NAMES), ("labeler", "released"), ("labeler", "guided")],
 )
 def test_a_file_without_metadata_is_recognised(tmp_path, network, recipe, suffix):
     made_up(network, recipe).save(tmp_path / "a.safetensors")
@@ -162,16 +168,10 @@ def test_bfloat16_is_widened(tmp_path, suffix):
     narrow = {k: torch.tensor(x).bfloat16() for k, x in made_up("discriminator").weights.items()}
     source = tmp_path / f"a{suffix}"
     if suffix == ".ckpt":
-        run_on = api.open_backend("mindspore", "cpu")
-        names = key_table(
-            "discriminator", {k: tuple(x.shape) for k, x in narrow.items()}, run_on.name
-        )
+        open_backend("mindspore", "cpu")
         entries = [
-            {
-                "name": key,
-                "data": mindspore.Tensor(narrow[name].float().numpy()).to(mindspore.bfloat16),
-            }
-            for key, (name, _) in names.items()
+            {"name": name, "data": mindspore.Tensor(x.float().numpy()).to(mindspore.bfloat16)}
+            for name, x in narrow.items()
         ]
         mindspore.save_checkpoint(entries, str(source))
     else:
@@ -241,8 +241,8 @@ def test_the_authors_labeler_cannot_lose_its_gate(tmp_path):
 
 
 def test_a_format_needs_only_its_own_framework(trained, tmp_path, monkeypatch):
-    for module in (api, formats):
-        monkeypatch.setattr(module, "find_spec", lambda name: name == "mindspore")
+    for module in ("ugpl.api.convert", "ugpl.backends.opening", "weights_convert.formats"):
+        monkeypatch.setattr(f"{module}.find_spec", lambda name: name == "mindspore")
     source = trained / "labeler.safetensors"
     run("convert", source, tmp_path / "a.ckpt")
     assert json.loads((tmp_path / "a.ckpt.json").read_text())["network"] == "labeler"

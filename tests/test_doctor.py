@@ -6,22 +6,23 @@ import pytest
 
 from benchmarks.host import for_sharing, learnt
 from tests.support import ROOT, call
-from ugpl import host
 from ugpl.cli import doctor
+from ugpl.system import host
 
 BOTH = {"torch": "2.13.0", "mindspore": "2.10.0", "numpy": "1.26.4"}
 
 
-def remedies(findings):
-    return " ".join(finding.remedy for finding in findings).strip()
+def remedies(checks):
+    return " ".join(check.remedy for check in checks).strip()
 
 
-def test_a_step_in_each_framework():
+def test_a_step_in_each_framework(monkeypatch):
+    monkeypatch.delenv(host.ISA_CAP, raising=False)  # which MindSpore may have set in this process
     code, out, _ = call(["doctor", "--device", "CPU"])
     losses = re.findall(r"^ok +training step: (\w+) on cpu, in fp32: loss (\S+),", out, re.M | re.I)
     assert [name for name, _ in losses] == ["torch", "mindspore"]
     assert float(losses[0][1]) == pytest.approx(float(losses[1][1]), abs=1e-4)
-    assert code == ("PROBLEM" in out)
+    assert (code, out.splitlines()[-1]) == (0, "No problems.")
 
 
 def test_an_absent_device():
@@ -81,10 +82,10 @@ def test_onednn(frameworks, cap, flags, is_problem):
 
 def test_each_package_that_cann_lacks_is_named_and_is_in_the_extra(tmp_path, monkeypatch):
     monkeypatch.setattr(host, "installed", lambda names: set(names) - {"attrs", "tornado"})
-    findings = host.ascend({"torch": "2.13.0"}, {}, True, tmp_path / "absent")
-    (finding,) = (x for x in findings if x.topic == "Ascend")
-    assert finding.text.endswith("missing: mindspore, attrs, tornado")
-    assert "'.[ascend]'" in finding.remedy
+    checks = host.ascend({"torch": "2.13.0"}, {}, True, tmp_path / "absent")
+    (check,) = (x for x in checks if x.topic == "Ascend")
+    assert check.text.endswith("missing: mindspore, attrs, tornado")
+    assert "'.[ascend]'" in check.remedy
     extra = re.search(r"^ascend = \[(.*?)\]$", (ROOT / "pyproject.toml").read_text(), re.M | re.S)[
         1
     ]
@@ -95,11 +96,11 @@ def test_each_package_that_cann_lacks_is_named_and_is_in_the_extra(tmp_path, mon
 def test_on_aarch64_the_scorer_is_loaded_before_the_framework():
     script = """if True:
         import platform, sys
-        from ugpl import api
+        from ugpl.backends.opening import open_backend
         platform.machine = lambda: "aarch64"
         order = []
         sys.addaudithook(lambda event, args: event == "import" and order.append(args[0]))
-        api.open_backend("mindspore", "cpu")
+        open_backend("mindspore", "cpu")
         first = [next(i for i, x in enumerate(order) if x.startswith(y)) for y in sys.argv[1:]]
         sys.exit(first != sorted(first))
     """

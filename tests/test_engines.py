@@ -7,24 +7,21 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from onnx import TensorProto, helper, numpy_helper
 
 import ugpl
 from benchmarks.footage import lively
-from parity.draws import draw_weights
-from tests.support import ROOT, load, noise, refused, relative_l2, run, save_video
-from torch_ref.backend import Backend, build
-from torch_ref.export import DEPLOYED
-from ugpl import checkpoint
-from ugpl.config import tiny
+from parity.cases.draws import draw_weights
+from tests.support import ROOT, load, noise, refused, run, save_video
+from ugpl.backends.backend import Backend
+from ugpl.backends.predictor import on_arrays, predictors_of
+from ugpl.backends.trial import random_sample
 from ugpl.data.clips import Clip
-from ugpl.inference.prediction import network_inputs
-from ugpl.onnx_engine import int8, winograd
-from ugpl.onnx_engine.session import Session
-from ugpl.threads import ahead
-from ugpl.training.trial import random_batch
+from ugpl.formats import checkpoint
+from ugpl.inference.onnx import int8
+from ugpl.models.registry import checkpoint_of, preset, stage_spec
+from ugpl.models.task import stacked
+from ugpl.models.two_stream.task import TwoStreamTask
+from ugpl.system.threads import ahead
 
 
 def predict(clips, weights, out, *more):
@@ -38,7 +35,9 @@ def maps(folder):
 @pytest.fixture(scope="module")
 def weights(clips, tmp_path_factory):
     path = tmp_path_factory.mktemp("weights") / "saliency.safetensors"
-    lively(Backend("cpu"), "tiny", next(ugpl.read_frames(clips / "videos/val-00"))).save(path)
+    lively(Backend("torch", "cpu"), "tiny", next(ugpl.read_frames(clips / "videos/val-00"))).save(
+        path
+    )
     run("export", path, path.with_suffix(".ONNX"))
     return path
 
@@ -124,8 +123,10 @@ def test_int8_is_calibrated_on_true_inputs_from_all_the_footage(tmp_path, length
         )
         for i, n in enumerate(lengths)
     ]
-    every = [np.stack(x).tobytes() for clip in clips for _, x in network_inputs(clip, 32)]
-    places = [every.index(np.stack(x).tobytes()) for _, x in int8._spread_over(clips, 32)]
+    task = TwoStreamTask(preset("tiny"))
+    every = [np.stack([*x.values()]).tobytes() for clip in clips for _, x in task.inputs(clip)]
+    chosen = int8._spread_over(clips, task)
+    places = [every.index(np.stack([*x.values()]).tobytes()) for _, x in chosen]
     assert len(places) <= int8.SAMPLES
     assert np.diff([-1, *places, len(every)]).max() <= 2 + len(every) / int8.SAMPLES
 
@@ -151,56 +152,21 @@ def test_other_onnx_files_are_refused(clips, trained, weights, tmp_path):
         assert cause in refused(*predict(clips, file, tmp_path))
 
 
-@settings(max_examples=12)
-@given(st.integers(1, 19), st.integers(1, 19), st.integers(1, 2))
-def test_winograd_gives_the_convolution(height, width, dilation):
-    random = np.random.default_rng(0)
-    x, kernel, bias = (
-        random.normal(size=n).astype("f4") for n in ((1, 5, height, width), (7, 5, 3, 3), 7)
-    )
-    options = {"dilations": [dilation] * 2, "pads": [dilation] * 4, "strides": [1, 1]}
-    graph = helper.make_graph(
-        [helper.make_node("Conv", ["x", "kernel", "bias"], ["y"], **options)],
-        "one",
-        [helper.make_tensor_value_info("x", TensorProto.FLOAT, x.shape)],
-        [helper.make_tensor_value_info("y", TensorProto.FLOAT, None)],
-        [numpy_helper.from_array(kernel, "kernel"), numpy_helper.from_array(bias, "bias")],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    expected = Session(model.SerializeToString()).run({"x": x})
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(winograd, "LEAST_WIDTH", 1)
-        patch.setattr(winograd, "LEAST_PIXELS", 1)
-        winograd.rewrite(model)
-    assert "Conv" not in {node.op_type for node in model.graph.node}
-    assert relative_l2(Session(model.SerializeToString()).run({"x": x}), expected) < 1e-5
-
-
-def test_winograd_in_a_whole_network(clips, weights, exact, tmp_path, monkeypatch):
-    monkeypatch.setattr(winograd, "LEAST_WIDTH", 1)
-    monkeypatch.setattr(winograd, "LEAST_PIXELS", 1)
-    run(*predict(clips, weights.with_suffix(".ONNX"), tmp_path))
-    assert np.abs(maps(tmp_path) - exact).max() <= 1
-
-
 @pytest.mark.parametrize(
-    ("role", "recipe"), [("saliency", "paper"), ("labeler", "released"), ("refiner", "guided")]
+    ("stage", "recipe"), [("saliency", "paper"), ("labeler", "released"), ("labeler", "guided")]
 )
-def test_folding_batch_norm_changes_nothing(role, recipe):
-    backend, config = Backend("cpu"), tiny(recipe)
-    name = "saliency" if role == "saliency" else "labeler"
-    described = name, replace(config.architecture, bottleneck=role == "labeler"), config.method
-    plain, lean, drawn = (
-        build(*described),
-        build(*described),
-        draw_weights(backend.shapes(*described)),
+def test_folding_batch_norm_changes_nothing(stage, recipe, monkeypatch):
+    backend, config = Backend("torch", "cpu"), preset("tiny", recipe)
+    config = replace(
+        config, architecture=replace(config.architecture, bottleneck=recipe != "paper")
     )
-    backend.prepare(plain, drawn, training=False)
-    backend.prepare_folded(lean, drawn)
-    batch = random_batch(config, name, "guided" if role == "refiner" else "video")
-    inputs = list(batch.values())[: 3 if role == "labeler" else 2]
-    expected, found = (backend.on_arrays(DEPLOYED[role](x))(*inputs) for x in (plain, lean))
-    assert not any("running" in key for key in lean.state_dict())
+    spec = stage_spec(config, stage)
+    weights = draw_weights(backend.outline(spec, config).shapes)
+    inputs = stacked([random_sample(spec.entries["predict"], 64, seed) for seed in range(4)])
+    plain = backend.prepare(backend.build(spec, config), weights, training=False)
+    expected = on_arrays(backend, plain.predict)(*inputs.values())
+    monkeypatch.delattr("torch.nn.functional.batch_norm")  # so that one which is left would show
+    found = predictors_of(backend, checkpoint_of(spec, config, weights))("predict")(**inputs)
     assert np.abs(found - expected).max() < 1e-3 * np.ptp(expected)
 
 

@@ -7,17 +7,15 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from ugpl.api import MIRRORS
-from ugpl.config import Method
+from ugpl.config.schema import Method
 
 PAPER = Method()
 
 
 @pytest.fixture
 def mirror(backend):
-    modules = ("losses", "cfgmm", "runtime")
-    package = MIRRORS[backend.name]
-    return SimpleNamespace(**{m: importlib.import_module(f"{package}.{m}") for m in modules})
+    losses = importlib.import_module(f"{backend.package}.losses")
+    return SimpleNamespace(losses=losses, runtime=backend.runtime)
 
 
 @pytest.fixture
@@ -46,10 +44,10 @@ def test_the_discriminator_is_taught_zeros_for_predictions(mirror, row):
     assert float(loss) == pytest.approx(-log(0.7 * 0.6 * 0.9 * 0.8) / 2, rel=1e-5)
 
 
-def test_the_reference_mask_picks_the_keys(mirror):
-    module = mirror.cfgmm.CFGMM(2, PAPER)
+def test_the_reference_mask_picks_the_keys(backend, mirror):
+    module = backend.find("networks.cfgmm.CFGMM")(2, PAPER)
     weights = {"project.weight": np.float32([[1, 2], [0, 1]])}
-    mirror.runtime.prepare(module, weights, "cpu", training=False)
+    backend.prepare(module, weights, training=False)
     reference = np.float32([[1, 5], [2, 7]]).reshape(1, 2, 1, 2)  # pixels (1, 2) and (5, 7)
     frame = np.float32([[0.1, 0], [0.2, 0]]).reshape(1, 2, 1, 2)
     mask = np.float32(np.arange(16) == 0).reshape(1, 1, 1, 16)

@@ -11,9 +11,9 @@ import py_sod_metrics as sod
 import pytest
 from PIL import Image
 
-from tests.support import QUICK, box, boxes, contents, disc, noise, refused, run, save
-from ugpl import checkpoint
+from tests.support import QUICK, as_version_1, box, boxes, contents, disc, noise, refused, run, save
 from ugpl.evaluation.measures import score_frame
+from ugpl.formats import checkpoint
 
 BLACK = np.zeros((48, 64), np.uint8)
 
@@ -238,21 +238,13 @@ def test_masks_alone_may_be_in_objects_folders_beside_a_stray_picture(tmp_path):
     assert (sorted(scores["sequences"]), scores["mae"]) == (["a", "b"], 0)
 
 
-def forget_outputs(folder):
-    """As a run of the first release, which did not record what it saw."""
-    record = json.loads((folder / "run.json").read_bytes())
-    (folder / "run.json").write_text(
-        json.dumps({k: x for k, x in record.items() if k != "outputs"})
-    )
-
-
 @pytest.mark.parametrize("early", [False, True])
 def test_a_run_stands_for_its_maps_and_its_given_masks_are_left_out(
     clips, trained, tmp_path, early
 ):
     out = shutil.copytree(trained, tmp_path / "run")
     if early:
-        forget_outputs(out)
+        as_version_1(out)
     own = json.loads((out / "scores.json").read_bytes())
     assert scores_of(out, "--truth", clips) == own["maps"]
     assert scores_of(out, "--truth", clips, "--every", 3) == own["labels"]
@@ -330,7 +322,7 @@ def test_a_run_that_is_scored_through_a_link_to_its_own_data_says_so(clips, tmp_
     assert "trained on</th>" in (tmp_path / "run/report.html").read_text()
     assert scores_of(tmp_path / "run", "--truth", data)["trained_on"] == 3
 
-    forget_outputs(tmp_path / "run")
+    as_version_1(tmp_path / "run")
     file = tmp_path / "run/saliency.safetensors"
     replace(checkpoint.load(file, "saliency"), seen={}).save(file)
     run("predict", data, "--weights", file, "--out", tmp_path / "maps", "--backend", "torch")

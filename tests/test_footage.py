@@ -9,8 +9,9 @@ import pytest
 from PIL import Image
 
 from tests.support import box, boxes, load, noise, painted, refused, run, save, save_video, visible
-from ugpl import checkpoint, read_frames
+from ugpl.arrays import read_frames
 from ugpl.data import flow
+from ugpl.formats import checkpoint
 
 SWATCHES = np.uint8(
     [[[20, 20, 20], [118, 118, 118], [200, 150, 120], [60, 140, 70], [70, 90, 190], [190, 60, 50]]]

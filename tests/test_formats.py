@@ -8,7 +8,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from tests.support import load, refused, run
-from ugpl.config import tiny
+from ugpl.models.registry import SPECS, preset
 
 VERSION_1 = {
     "format_version": 1,
@@ -31,23 +31,23 @@ VERSION_1 = {
 
 
 @pytest.mark.parametrize(
-    ("network", "digest"),
+    ("kind", "digest"),
     [
-        ("pretrain", "e560e44cd52d"),
-        ("labeler", "5a4f061d6e32"),
-        ("saliency", "eccf9000b1c2"),
+        ("stream", "e560e44cd52d"),
+        ("matching", "5a4f061d6e32"),
+        ("guided", "db612a79117e"),
+        ("two_stream", "eccf9000b1c2"),
         ("discriminator", "8780ab6eadf7"),
     ],
 )
-def test_tensor_names_and_shapes(backend, network, digest):
-    config = tiny("released")
-    shapes = backend.shapes(network, config.architecture, config.method)
+def test_tensor_names_and_shapes(backend, kind, digest):
+    shapes = backend.outline(SPECS[kind], preset("tiny", "released")).shapes
     assert hashlib.sha256(json.dumps(shapes, sort_keys=True).encode()).hexdigest()[:12] == digest
 
 
 def test_metadata(backend, clips, tmp_path):
-    config, file = tiny("paper"), tmp_path / "weights.safetensors"
-    shapes = backend.shapes("saliency", config.architecture, config.method)
+    config, file = preset("tiny", "paper"), tmp_path / "weights.safetensors"
+    shapes = backend.outline(SPECS["two_stream"], config).shapes
     weights = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
     weights["head.logit.bias"] += np.log(4)
     options = ["--weights", file, "--out", tmp_path, "--backend", backend.name, "--device", "cpu"]

@@ -1,7 +1,10 @@
 """The `guided` recipe, and labelling in rounds."""
 
+import base64
 import csv
+import io
 import json
+import re
 import shutil
 from unittest import mock
 
@@ -13,14 +16,17 @@ from hypothesis import strategies as st
 
 import ugpl
 from tests.support import QUICK, contents, disc, load, noise, refused, results, rows, run, save
-from ugpl import checkpoint
 from ugpl.arrays import _ArrayClip, _ArrayMask
-from ugpl.data import focus, generated, priors
+from ugpl.data import generated
 from ugpl.data.images import network_input
-from ugpl.inference.doubt import doubt_of
-from ugpl.inference.labelling import refined, sharpened
-from ugpl.settings import make_config
+from ugpl.data.painting import tinted
+from ugpl.formats import checkpoint
+from ugpl.models.guided import focus, priors
+from ugpl.models.guided.task import GuidedTask, sharpened
+from ugpl.models.registry import preset
+from ugpl.reports.doubt import doubt_of
 from ugpl.training.schedule import total_steps
+from ugpl.training.settings import make_config
 
 
 def scene(seed, length):
@@ -139,12 +145,11 @@ def test_the_frameworks_agree_on_a_long_way_from_one_mask(labelled):
 
 
 def test_a_label_is_the_sharpened_mean_of_both_ways_round():
-    class Lopsided:
-        def refine(self, frame, prior):
-            return prior / np.float32(255) * np.linspace(0.5, 1, prior.shape[-1], dtype="f4")
+    def lopsided(frame, prior):
+        return prior / np.float32(255) * np.linspace(0.5, 1, prior.shape[-1], dtype="f4")
 
     still = [(np.zeros((96, 128, 3), np.uint8), disc(128, 96, 64, 48, 30))] * 2
-    label = dict(refined(Lopsided(), clip_of(still, (0,)), 64))[1]
+    label = dict(GuidedTask(preset("tiny")).run(lambda _: lopsided, clip_of(still, (0,))))[1]
     assert label[48, 44] == label[48, 84] == round(255 * sharpened(0.75))
     assert 0.75 < sharpened(0.75) == pytest.approx(1 - sharpened(0.25))
 
@@ -185,7 +190,9 @@ def test_a_crops_frame_and_mask_stay_together(seed, radius):
 
 
 def test_few_masks_take_few_steps_unless_the_steps_are_given():
-    usual, given = (make_config(x, "small", "guided").labeler for x in ({}, {"labeler.steps": 70}))
+    usual, given = (
+        make_config(x, model="small", recipe="guided").labeler for x in ({}, {"labeler.steps": 70})
+    )
     assert [total_steps(usual, n) for n in (1, 25, 400)] == [usual.steps / 5, *[usual.steps] * 2]
     assert total_steps(given, 1) == 70
 
@@ -270,7 +277,28 @@ def test_every_frame_without_a_mask_is_ranked(labelled):
     assert {(x["sequence"], x["frame"]) for x in ranked} == expected
     doubts = [float(x["doubt"]) for x in ranked]
     assert doubts == sorted(doubts, reverse=True)
-    assert (labelled / "doubt.html").read_text().count("<figure>") == 4  # gaps
+    for row in ranked:
+        name, index = row["sequence"], int(row["frame"])
+        area = load(labelled / name / f"{3 * round(index / 3):05d}.png").mean() / 255
+        label = load(labelled / name / f"{index:05d}.png")
+        assert float(row["doubt"]) == pytest.approx(doubt_of(label, area), abs=1e-4)
+
+
+def test_the_page_shows_each_gaps_most_doubtful_frame_under_its_label(clips, labelled):
+    with (labelled / "doubt.csv").open(newline="") as file:
+        worst = {}
+        for row in csv.DictReader(file):
+            worst.setdefault((row["sequence"], int(row["frame"]) // 3), row)
+    page = (labelled / "doubt.html").read_text()
+    figures = re.findall(r'base64,([^"]+)".*?<figcaption>(.*?)</figcaption>', page, re.S)
+    assert len(figures) == len(worst) == 4
+    for (picture, caption), row in zip(figures, worst.values(), strict=True):
+        name = f"{row['sequence']}/{row['frame']}.png"
+        assert caption == f"{name}: doubt {float(row['doubt']):.2f}"
+        shown = np.int16(load(io.BytesIO(base64.b64decode(picture))))
+        frame, label = load(clips / "videos" / name), load(labelled / name)
+        assert np.abs(shown - tinted(frame, label)).mean() < 6
+        assert np.abs(shown - frame)[label > 200].mean() > 15
 
 
 def test_a_spreadsheet_reads_the_rankings_names_in_any_script(clips, labelled, tmp_path):

@@ -17,10 +17,11 @@ from tests.support import (
     save_video,
     visible,
 )
-from ugpl import checkpoint
 from ugpl.data.clips import Clip
 from ugpl.data.masks import Mask
-from ugpl.inference.labelling import labels
+from ugpl.formats import checkpoint
+from ugpl.models.matching.task import MatchingTask
+from ugpl.models.registry import preset
 
 
 def predict(source, weights, out, *more):
@@ -62,23 +63,20 @@ def test_either_framework_repeats_the_runs_maps(
 
 
 def test_each_frame_is_labelled_from_the_nearest_mask(tmp_path):
-    class Echo:
-        """Answers with the reference's grey level, which its mask must match."""
+    def label(features, reference_mask, frame):
+        """Answer with the reference's grey level, which its mask must match."""
+        np.testing.assert_array_equal(features > 20, reference_mask > 0)
+        return np.float32(features / 255)
 
-        def encode(self, reference):
-            return reference[:, :1]
-
-        def label(self, features, mask, frame):
-            np.testing.assert_array_equal(features > 20, mask > 0)
-            return np.float32(features / 255)
-
+    echo = {"encode_reference": lambda reference: reference[:, :1], "label": label}
     frames = [save(tmp_path / f"{i}.png", np.full((8, 8), 10 * i, np.uint8)) for i in range(9)]
     masks = {
         i: Mask((save(tmp_path / f"m{i}.png", np.full((8, 8), 255 * (i > 2), np.uint8)),))
         for i in (2, 6, 7)
     }
-    found = dict(labels(Echo(), Clip("a", tmp_path, tuple(frames), masks, length=9), side=8))
-    assert [found[i][0, 0] for i in range(9)] == [20, 20, 0, 20, 20, 60, 255, 255, 70]
+    clip = Clip("a", tmp_path, tuple(frames), masks, length=9)
+    found = {index: x[0, 0] for index, x in MatchingTask(preset("tiny")).run(echo.get, clip)}
+    assert found == {0: 20, 1: 20, 3: 20, 4: 20, 5: 60, 8: 70}
 
 
 def test_label_trains_its_own_labeler(clips, tmp_path):

@@ -8,7 +8,7 @@ from PIL import Image
 
 from tests.support import dataset, disc, make_clip, noise, read_through, save, save_video
 from ugpl.data.clips import nearest
-from ugpl.data.findings import strictly
+from ugpl.data.diagnostics import strictly
 from ugpl.data.stills import find_stills
 from ugpl.errors import UgplError
 
@@ -19,8 +19,8 @@ def split_names(root):
 
 
 def stills_in(root):
-    with strictly() as findings:
-        return find_stills(root, findings)
+    with strictly() as diagnostics:
+        return find_stills(root, diagnostics)
 
 
 @given(

@@ -13,17 +13,17 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from torch_ref import runtime
-from torch_ref.backend import Backend
-from ugpl.backend import INPUTS, NETWORKS
-from ugpl.config import full
-from ugpl.training.trial import random_batch
+from ugpl.backends.backend import Backend
+from ugpl.backends.trainer import Trainer
+from ugpl.backends.trial import random_batch
+from ugpl.models.registry import preset, stage_spec
 
 optimizer = importlib.import_module("torch.optim.optimizer")
 
 STEPS = [
     ("saliency", "paper", "video"),
     ("labeler", "paper", "video"),
-    ("labeler", "guided", "guided"),
+    ("labeler", "guided", "crop"),
 ]
 READS = {"item", "tolist", "numpy", "cpu", "__bool__", "__float__", "__int__", "__index__"}
 
@@ -60,17 +60,17 @@ class Operations(TorchDispatchMode):
 
 @cache
 def measured(precision, stage, recipe, kind):
-    config, backend = full(recipe), Backend("cpu", precision=precision)
+    config, backend = preset("full", recipe), Backend("torch", "cpu", precision=precision)
     backend.device = "meta"
     weights = {
-        name: {
+        role: {
             key: np.broadcast_to(np.float32(0), shape)
-            for key, shape in backend.shapes(name, config.architecture, config.method).items()
+            for key, shape in backend.outline(spec, config).shapes.items()
         }
-        for name in NETWORKS[stage]
+        for role, spec in stage_spec(config, stage).with_adversary.items()
     }
-    trainer, kept = backend.trainer(stage, config, weights), {}
-    batch, rates = random_batch(config, stage, kind), dict.fromkeys(NETWORKS[stage], 0.01)
+    trainer, kept = Trainer(backend, config, stage, weights), {}
+    batch, rates = random_batch(config, stage, kind), dict.fromkeys(weights, 0.01)
 
     def keep(tensor):
         if not isinstance(tensor, torch.nn.Parameter):
@@ -107,7 +107,10 @@ def test_16_bits_keep_far_fewer_activations(step):
 @pytest.mark.parametrize(("stage", "recipe", "kind"), STEPS)
 def test_a_step_queues_its_batch_and_never_waits(precision, stage, recipe, kind):
     found = vars(measured(precision, stage, recipe, kind))
-    assert (found["queued"], found.get("blocking", 0)) == (len(INPUTS[stage, kind]), 0)
+    assert (found["queued"], found.get("blocking", 0)) == (
+        len(random_batch(preset("tiny", recipe), stage, kind)),
+        0,
+    )
 
 
 def test_a_constant_from_the_host_would_show():

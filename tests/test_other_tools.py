@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from tests.support import QUICK, contents, disc, load, refused, run, save
-from ugpl import checkpoint
+from ugpl.formats import checkpoint
 
 
 def train(clips, out, *more):

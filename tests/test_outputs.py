@@ -1,6 +1,5 @@
 """ugpl never loses a user's files, and never passes off old output as new."""
 
-import json
 import shutil
 import signal
 import subprocess
@@ -13,6 +12,7 @@ import pytest
 
 from tests.support import (
     QUICK,
+    as_version_1,
     box,
     boxes,
     call,
@@ -29,12 +29,12 @@ from tests.support import (
     train_command,
     visible,
 )
-from ugpl.data import priors
 from ugpl.data.clips import Clip
 from ugpl.data.digests import listing_digest
 from ugpl.data.masks import Mask
-from ugpl.files import locked
 from ugpl.inference import maps
+from ugpl.models.guided import priors
+from ugpl.system.files import locked
 
 MINE = (
     ".bashrc", ".cache/mine/file", ".cache/cat/00000.frame.npy", ".state/labeler-2/file",
@@ -137,18 +137,12 @@ def bitmaps(root, seed):
     return root
 
 
-def as_first_released(run_folder):
-    record = json.loads((run_folder / "run.json").read_bytes())
-    kept = ("format_version", "identity", "data", "parts", "footage")
-    (run_folder / "run.json").write_text(json.dumps({key: record[key] for key in kept}))
-
-
 @pytest.mark.parametrize("early", [False, True])
 def test_other_frames_of_the_same_size_are_noticed(tmp_path, early):
     command = label(bitmaps(tmp_path / "data", 0), tmp_path / "out")
     run(*command)
     if early:
-        as_first_released(tmp_path / "out")
+        as_version_1(tmp_path / "out")
         assert "finished already" in run(*command)[1]
     bitmaps(tmp_path / "data", 5)
     assert "differs in the data (sequence cat)" in refused(*command)
@@ -173,7 +167,7 @@ def test_the_digest_that_format_1_stores(tmp_path):
 
 def test_an_early_folder_whose_labels_contradict_the_masks_is_labelled_again(data, tmp_path):
     run(*label(data, tmp_path))
-    as_first_released(tmp_path)
+    as_version_1(tmp_path)
     save(tmp_path / "dog/00005.png", box(40))
     assert "masks have changed" in run(*label(data, tmp_path))[1]
     np.testing.assert_array_equal(load(tmp_path / "dog/00005.png"), box(5))

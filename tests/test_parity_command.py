@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from parity.sketch import BINS, RECORDED_BINS, fold, sketch
-from parity.verdicts import relative_error
+from parity.checks.sketch import BINS, RECORDED_BINS, fold, sketch
+from parity.checks.verdicts import relative_error
 from tests.support import ROOT
 
 WITHOUT_TORCH = """

@@ -9,21 +9,22 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from ms_impl import scaler as ms_scaler
-from parity.ascend_operators import compiled_nodes, objections
-from tests.support import refused, rows, run, train_command
-from ugpl import api
-from ugpl.backend import FIRST_SCALE, LARGEST_SCALE, NETWORKS
-from ugpl.chips import Chip
-from ugpl.config import tiny
-from ugpl.training.trial import random_batch, random_weights
+from parity.checks.ascend_operators import compiled_nodes, objections
+from tests.support import refused, rows, run, train_command, trainer_of
+from ugpl.backends.backend import MIRRORS
+from ugpl.backends.chips import Chip
+from ugpl.backends.constants import FIRST_SCALE, LARGEST_SCALE
+from ugpl.backends.opening import open_backend
+from ugpl.backends.trial import random_batch
+from ugpl.models.registry import preset
 
-CONFIG = tiny("paper")
+CONFIG = preset("tiny", "paper")
 
 
 def trainer_in(name, precision, stage):
-    backend = api.open_backend(name, "cpu", precision)
-    trainer = backend.trainer(stage, CONFIG, random_weights(backend, CONFIG, stage))
-    batch, rates = random_batch(CONFIG, stage, "video"), dict.fromkeys(NETWORKS[stage], 0.01)
+    backend = open_backend(name, "cpu", precision)
+    trainer = trainer_of(backend, CONFIG, stage)
+    batch, rates = random_batch(CONFIG, stage, "video"), dict.fromkeys(trainer.networks, 0.01)
     return trainer, lambda: trainer.step("video", batch, rates)
 
 
@@ -38,7 +39,7 @@ def learnt(trainer):
     }
 
 
-@pytest.mark.parametrize("name", api.MIRRORS)
+@pytest.mark.parametrize("name", MIRRORS)
 def test_an_overflow_skips_the_step_and_lowers_the_scale(name):
     trainer, step = trainer_in(name, "fp16", "saliency")
     exact, exact_step = trainer_in("torch", "fp32", "saliency")
@@ -140,6 +141,6 @@ def test_the_option(clips, trained, tmp_path):
     (found,), expected = rows(tmp_path), rows(trained)[0]
     assert found["scale"] == FIRST_SCALE / 2 ** found["skipped"]
     assert 0 < abs(found["loss"] - expected["loss"]) < 0.01
-    assert "differs in precision" in refused(*train_command(clips, tmp_path))
+    assert "differs in precision" in refused(*train_command(clips, tmp_path, "--precision", "fp32"))
     options = ("--backend", "mindspore", "--precision", "bf16")
     assert "fp32, fp16." in refused(*train_command(clips, tmp_path / "other", *options))

@@ -13,10 +13,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from parity.ascend_operators import objections
+from parity.checks.ascend_operators import objections
 from tests.support import ROOT, refused, relative_l2, results, rows, train_command
-from ugpl.config import full
-from ugpl.team import LAUNCHERS, Team
+from ugpl.backends.ranks import LAUNCHERS, ProcessGroup
+from ugpl.models.registry import preset
 
 
 def launch(framework, folder, *script):
@@ -122,15 +122,15 @@ def test_options_that_a_launcher_rules_out(clips, tmp_path, monkeypatch, options
 
 @pytest.mark.parametrize("recipe", ["paper", "released"])
 def test_the_papers_batches_on_eight_devices(recipe):
-    config = full(recipe)
+    config = preset("full", recipe)
     for schedule in (config.pretrain, config.labeler, config.saliency):
-        assert Team(0, 8).whole_batch(schedule.batch) == 16
+        assert ProcessGroup(0, 8).whole_batch(schedule.batch) == 16
 
 
 @given(st.integers(2, 70), st.integers(1, 16))
 def test_the_ranks_share_the_least_batch_that_will_do(asked, size):
-    batch = Team(0, size).whole_batch(asked)
-    shares = [Team(rank, size).positions(batch) for rank in range(size)]
+    batch = ProcessGroup(0, size).whole_batch(asked)
+    shares = [ProcessGroup(rank, size).positions(batch) for rank in range(size)]
     assert [position for share in shares for position in share] == list(range(batch))
     assert {len(share) for share in shares} == {batch // size}
     assert max(asked, 2 * size) <= batch < max(asked, 2 * size) + size
@@ -139,7 +139,7 @@ def test_the_ranks_share_the_least_batch_that_will_do(asked, size):
 @given(st.lists(st.integers(1, 500), max_size=30), st.integers(1, 9))
 def test_each_clip_goes_to_one_rank_and_loads_are_even(lengths, size):
     clips = [SimpleNamespace(index=index, length=x) for index, x in enumerate(lengths)]
-    shares = [Team(rank, size).share(clips) for rank in range(size)]
+    shares = [ProcessGroup(rank, size).share(clips) for rank in range(size)]
     assert sorted(clip.index for share in shares for clip in share) == list(range(len(clips)))
     loads = [sum(clip.length for clip in share) for share in shares]
     assert max(loads) - min(loads) <= max(lengths, default=0)

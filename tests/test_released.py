@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 import torch
 
-from ms_impl import backend as ms_backend
 from tests.support import relative_l2
-from torch_ref import backend as torch_backend
-from ugpl.backend import INPUTS, NETWORKS
-from ugpl.config import full
+from ugpl.backends.backend import Backend
+from ugpl.backends.trainer import Trainer
+from ugpl.models.registry import SPECS, preset, stage_spec
 from weights_convert.authors import authors_name
 
-CONFIG = full("released")
+CONFIG = preset("full", "released")
+KINDS = {"labeler": "matching", "saliency": "two_stream", "discriminator": "discriminator"}
 # The name under which each of a batch's arrays was seeded, where it is not the array's own.
 SEEDED_AS = {"mask": "frame", "label": "unlabelled"}
 
@@ -27,8 +27,10 @@ def seeded(reference):
 
 
 def seeded_weights(seeded, backend, network):
-    shapes = backend.shapes(network, CONFIG.architecture, CONFIG.method)
-    return {name: seeded.weight(authors_name(network, name), x) for name, x in shapes.items()}
+    shapes = backend.outline(SPECS[KINDS[network]], CONFIG).shapes
+    return {
+        name: seeded.weight(authors_name(KINDS[network], name), x) for name, x in shapes.items()
+    }
 
 
 @pytest.mark.parametrize("network", ["labeler", "saliency", "discriminator"])
@@ -39,9 +41,11 @@ def test_tensors_are_the_authors(reference, backend, network):
             for row in csv.DictReader(table, delimiter="\t")
             if "num_batches" not in row["name"] and not row["name"].startswith("module.fc.")
         }
-    shapes = backend.shapes(network, CONFIG.architecture, CONFIG.method)
+    shapes = backend.outline(SPECS[KINDS[network]], CONFIG).shapes
     assert len(shapes) == len(theirs)
-    assert {authors_name(network, n): "x".join(map(str, s)) for n, s in shapes.items()} == theirs
+    assert {
+        authors_name(KINDS[network], n): "x".join(map(str, s)) for n, s in shapes.items()
+    } == theirs
 
 
 @pytest.mark.parametrize(
@@ -53,26 +57,27 @@ def test_tensors_are_the_authors(reference, backend, network):
     ],
 )
 def test_outputs(reference, seeded, backend, network, file, outputs):
-    mirror = {"torch": torch_backend, "mindspore": ms_backend}[backend.name]
-    model = mirror.build(network, CONFIG.architecture, CONFIG.method)
-    mirror.runtime.prepare(model, seeded_weights(seeded, backend, network), "cpu", training=False)
+    model = backend.build(SPECS[KINDS[network]], CONFIG)
+    backend.prepare(model, seeded_weights(seeded, backend, network), training=False)
 
     def image(name):
-        return mirror.normalize(mirror.runtime.to_device(seeded.images(name), "cpu"))
+        picture = backend.runtime.to_device(seeded.images(name), "cpu")
+        return backend.find("networks.layers.normalize")(picture)
 
     def mask(name):
-        return mirror.unit_range(mirror.runtime.to_device(seeded.masks(name), "cpu"))
+        picture = backend.runtime.to_device(seeded.masks(name), "cpu")
+        return backend.find("networks.layers.unit_range")(picture)
 
     inputs = {
         "labeler": [image("reference"), mask("reference"), image("frame")],
         "saliency": [image("frame"), image("flow")],
         "discriminator": [mask("frame")],
     }[network]
-    forward = mirror.runtime.compile_graph(model, True) if mirror is ms_backend else model
+    forward = backend.runtime.compile_graph(model, backend.compiled)
     results = forward(*inputs)
     expected = np.load(reference / f"released/{file}_outputs.npz")
     for name, result in zip(outputs, results if len(outputs) > 1 else [results], strict=True):
-        error = relative_l2(mirror.runtime.to_numpy(result), expected[name])
+        error = relative_l2(backend.runtime.to_numpy(result), expected[name])
         print(f"{backend.name} {name}: {error:.1e}")
         assert error < 1e-4, name
 
@@ -86,16 +91,19 @@ def float64():
 
 @pytest.mark.parametrize("stage", ["labeler", "saliency"])
 def test_four_steps_in_float64(reference, seeded, float64, stage):
-    backend = torch_backend.Backend("cpu")
-    start = {network: seeded_weights(seeded, backend, network) for network in NETWORKS[stage]}
-    trainer = backend.trainer(stage, CONFIG, start)
+    backend = Backend("torch", "cpu")
+    start = {
+        network: seeded_weights(seeded, backend, network)
+        for network in stage_spec(CONFIG, stage).with_adversary
+    }
+    trainer = Trainer(backend, CONFIG, stage, start)
     rates = {stage: getattr(CONFIG, stage).rate, "discriminator": CONFIG.discriminator_rate}
     steps = json.loads((reference / f"released/{stage}_steps.json").read_text())
     assert [step["kind"] for step in steps] == ["still", "video", "video", "still"]
     worst = 0
     for number, step in enumerate(steps):
         batch = {}
-        for field in INPUTS[stage, step["kind"]]:
+        for field in trainer.spec.steps[step["kind"]].inputs:
             draw = seeded.masks if field.endswith(("mask", "label")) else seeded.images
             name = SEEDED_AS.get(field, field).removesuffix("_mask").replace("_", " ")
             batch[field] = draw(f"{name} {number}")
@@ -107,7 +115,7 @@ def test_four_steps_in_float64(reference, seeded, float64, stage):
         for network, weights in trainer.weights().items():
             assert len(weights) == len(step[network])
             for name, value in weights.items():
-                key = authors_name(network, name)
+                key = authors_name(KINDS[network], name)
                 expected = step[network][key]
                 found = seeded.fingerprint(key, value - start[network][name])
                 error = np.abs(np.subtract(found, expected)).max()

@@ -1,10 +1,8 @@
 """Runs that are killed, stopped or broken, and then started again."""
 
 import errno
-import json
 import os
 import random
-import shutil
 import signal
 import subprocess
 import sys
@@ -20,9 +18,11 @@ from hypothesis import strategies as st
 
 from benchmarks import kills
 from tests.support import call, refused, relative_l2, results, rows, run, train_command
-from torch_ref.backend import Trainer
-from ugpl import api, checkpoint
-from ugpl.team import Team
+from ugpl.backends.backend import MIRRORS
+from ugpl.backends.opening import open_backend
+from ugpl.backends.ranks import ProcessGroup
+from ugpl.backends.trainer import Trainer
+from ugpl.formats import checkpoint
 from ugpl.training import state
 from ugpl.training.state import SaveClock
 
@@ -59,7 +59,7 @@ def saving_every_step(monkeypatch):
         (3, "--pretrain.steps 20 --labeler.steps 30 --saliency.steps 20"),
         (1, "--backend mindspore --until pretrain --pretrain.steps 60"),
     ],
-    ids=api.MIRRORS,
+    ids=MIRRORS,
 )
 def test_sigkill_changes_nothing(clips, tmp_path, number, options):
     options = [*map(str, train_command(clips, "", *options.split())[1:])]
@@ -94,7 +94,7 @@ def test_signals_save_the_step_in_each_stage(clips, trained, tmp_path):
 def test_a_rank_that_is_stuck_still_ends_after_sigterm():
     script = """if True:
         import os, signal, time
-        from ugpl.failures import ending_after_sigterm, stop_requests
+        from ugpl.system.failures import ending_after_sigterm, stop_requests
         with ending_after_sigterm(0.2), stop_requests():
             os.kill(os.getpid(), signal.SIGTERM)
             time.sleep(60)
@@ -133,31 +133,19 @@ def test_a_run_goes_on_in_the_other_framework(clips, trained, tmp_path):
 def test_a_stage_keeps_its_batch_when_the_ranks_change(clips, tmp_path, monkeypatch):
     command = train_command(clips, tmp_path, "--until", "pretrain")
     stopped("pretrain", 1, command)
-    backend = api.open_backend("torch", "cpu")
-    backend.team = Team(0, 3)
-    monkeypatch.setattr(api, "open_rank", lambda *_: backend)
+    backend = open_backend("torch", "cpu")
+    backend.group = ProcessGroup(0, 3)
+    monkeypatch.setattr("ugpl.cli.commands.open_rank", lambda *_: backend)
     assert "batches of 8, which 3 ranks cannot share" in refused(*command)
     assert (tmp_path / "state/pretrain-1").exists()
-
-
-def test_a_run_folder_that_names_its_backend_and_has_no_precision(clips, trained, tmp_path):
-    out = shutil.copytree(trained, tmp_path / "run")
-    record = json.loads((out / "run.json").read_text())
-    del record["parts"], record["footage"]
-    for later in ("precision", "method.guided", "labeler.full_at"):
-        del record["identity"][later]
-    record["identity"]["backend"] = "mindspore"
-    (out / "run.json").write_text(json.dumps(record))
-    assert "saliency: finished already" in run(*train_command(clips, out))[1]
-    assert results(out) == results(trained)
 
 
 @pytest.mark.parametrize(
     ("spoilt", "cause"),
     [
-        (lambda trainer: trainer.steps.sgd.weights[0], "loss is not finite at step 3"),
+        (lambda trainer: trainer.optimizers["labeler"].weights[0], "loss is not finite at step 3"),
         (
-            lambda trainer: trainer.steps.sgd.state["momentum.merge.bn.bias"],
+            lambda trainer: trainer.optimizers["labeler"].state["momentum.merge.bn.bias"],
             "not finite after step 3",
         ),
     ],

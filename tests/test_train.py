@@ -25,8 +25,10 @@ from tests.support import (
     save_video,
     train_command,
 )
-from ugpl import api, checkpoint
-from ugpl.training.initial import moved
+from ugpl.data import flow
+from ugpl.data.images import resize
+from ugpl.formats import checkpoint
+from ugpl.models.initial import moved
 
 NETWORKS = ("pretrain", "labeler", "saliency", "discriminator")
 
@@ -42,7 +44,6 @@ def test_the_run_folder(clips, trained):
         np.testing.assert_array_equal(
             load(trained / "labels" / given), load(clips / "masks" / given)
         )
-    assert load(trained / "preview.png").std() > 0
     rows = [json.loads(line) for line in (trained / "metrics.jsonl").read_text().splitlines()]
     assert [(x["stage"], x["step"]) for x in rows] == [
         ("pretrain", 2),
@@ -55,6 +56,19 @@ def test_the_run_folder(clips, trained):
             json.loads(run("evaluate", trained / name, "--truth", clips, "--json", *more)[0])
             == scores[name]
         )
+
+
+def test_the_preview_shows_a_frame_with_its_flow_map_and_mask(clips, trained):
+    frame, following = (load(clips / f"videos/val-00/0000{i}.png") for i in (3, 4))
+    expected = [frame, flow.picture(flow.estimate(frame, following, 64))]
+    expected += [
+        load(folder / "val-00/00003.png", "RGB") for folder in (trained / "maps", clips / "masks")
+    ]
+    sheet = load(trained / "preview.png")
+    assert sheet.shape == (4 * 111, 48 + 147, 3)
+    for row, picture in enumerate(expected):
+        shown = sheet[111 * row : 111 * row + 108, 48 : 48 + 144]
+        assert np.abs(np.int16(shown) - resize(picture, (144, 108))).max() <= 2
 
 
 def test_withheld_and_validation_masks_never_reach_training(clips, trained, tmp_path):
@@ -149,13 +163,13 @@ def test_imagenet_weights_from_a_file(clips, trained, tmp_path):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--epochs", "3"], "Unknown option --epochs"),
-        (["--labeler.epoch", "3"], "Unknown option labeler.epoch"),
+        (["--epochs", "3"], "unrecognized arguments: --epochs"),
+        (["--labeler.epoch", "3"], "unrecognized arguments: --labeler.epoch"),
         (["--labeler.steps", "many"], "labeler.steps cannot be 'many'"),
         (["--labeler.rate", "-1"], "labeler.rate"),
         (["--saliency.batch", "1"], "BatchNorm"),
-        (["--every", "0"], "--every"),
-        (["--model", "huge"], "--model"),
+        (["--every", "0"], "every must be"),
+        (["--model", "huge"], "full, small, tiny"),
         (["--backend", "jax"], "torch or mindspore"),
         (["--device", "Ascend"], "--backend mindspore"),
         (["--device", f"cuda:{torch.cuda.device_count()}"], "--device cpu"),
@@ -180,7 +194,7 @@ def test_the_owners_command_without_ascend(tmp_path):
 
 
 def test_an_absent_framework(clips, tmp_path, monkeypatch):
-    monkeypatch.setattr(api, "find_spec", lambda name: None)
+    monkeypatch.setattr("ugpl.backends.opening.find_spec", lambda name: None)
     assert "pip install '.[torch]'" in refused(*train_command(clips, tmp_path))
 
 

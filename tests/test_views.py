@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from tests.support import disc, load, noise, run, save, save_video, visible
-from ugpl import checkpoint, read_frames
+from ugpl.arrays import read_frames
+from ugpl.formats import checkpoint
 
 
 @pytest.mark.parametrize("rate", [Fraction(30000, 1001), Fraction(5)])

@@ -4,7 +4,7 @@ import platform
 
 import torch
 
-from ugpl.chips import Arithmetic, Chip
+from ugpl.backends.chips import Arithmetic, Chip
 from ugpl.errors import UgplError
 
 

@@ -4,7 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ugpl.config import Method
+from ugpl.config.schema import Method
+
+Losses = tuple[Tensor, ...]
 
 
 def image_sum(x: Tensor) -> Tensor:

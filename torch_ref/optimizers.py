@@ -6,9 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ugpl.config import Method
+from torch_ref.runtime import trained
+from ugpl.backends.protocol import OptimizerSpec
 
-SLOTS = {"momentum": "momentum_buffer", "mean": "exp_avg", "square": "exp_avg_sq"}
+TORCH_SLOTS = {"momentum": "momentum_buffer", "mean": "exp_avg", "square": "exp_avg_sq"}
 
 
 class Optimizer:
@@ -16,15 +17,14 @@ class Optimizer:
     state: dict[str, Tensor]  # live tensors, as <slot>.<parameter>
 
     def __init__(self, network: nn.Module) -> None:
-        self.names = tuple(name for name, _ in network.named_parameters())
-        self.weights = tuple(network.parameters())
+        self.names, self.weights = zip(*trained(network).items(), strict=True)
         self.state = {}
 
     def add_slot(self, slot: str) -> None:
         """PyTorch makes its state at the first step. Made now, it can be loaded before that."""
         for name, weight in zip(self.names, self.weights, strict=True):
             zeros = torch.zeros_like(weight)
-            self.state[f"{slot}.{name}"] = self.inner.state[weight][SLOTS[slot]] = zeros
+            self.state[f"{slot}.{name}"] = self.inner.state[weight][TORCH_SLOTS[slot]] = zeros
 
     def update(self, gradients: Sequence[Tensor], rate: float) -> None:
         """Take one step. The gradients are in the order of `weights`."""
@@ -39,24 +39,24 @@ class Optimizer:
 class SGD(Optimizer):
     """With momentum, and weight decay on every parameter."""
 
-    def __init__(self, network: nn.Module, method: Method) -> None:
+    def __init__(self, network: nn.Module, spec: OptimizerSpec) -> None:
         super().__init__(network)
         self.inner = torch.optim.SGD(
             self.weights,
-            momentum=method.momentum,
-            weight_decay=method.weight_decay,
-            nesterov=method.nesterov,
+            momentum=spec.momentum,
+            weight_decay=spec.weight_decay,
+            nesterov=spec.nesterov,
             fused=True,
         )
         self.add_slot("momentum")
 
 
 class Adam(Optimizer):
-    """Without weight decay. Epsilon is added after the bias correction."""
+    """Its weight decay is decoupled, as in AdamW. Epsilon is added after the bias correction."""
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, spec: OptimizerSpec) -> None:
         super().__init__(network)
-        self.inner = torch.optim.Adam(self.weights, betas=(0.9, 0.999), eps=1e-8, fused=True)
+        self.inner = torch.optim.AdamW(self.weights, weight_decay=spec.weight_decay, fused=True)
         self.add_slot("mean")
         self.add_slot("square")
         # PyTorch counts steps for each parameter, but here all move together.

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, distributed
 
 from torch_ref.devices import select_device
-from ugpl.team import PATIENCE_SECONDS, Team
+from ugpl.backends.ranks import PATIENCE_SECONDS, ProcessGroup
 
 
-def join(device: str) -> tuple[str, Team]:
-    """This rank's device and team."""
+def join(device: str) -> tuple[str, ProcessGroup]:
+    """This rank's device and group."""
     if device != "cpu":
         device = select_device(f"cuda:{os.environ['LOCAL_RANK']}")
         torch.cuda.set_device(device)
@@ -28,7 +28,7 @@ def join(device: str) -> tuple[str, Team]:
         distributed.all_reduce(total, group=hosts)
         return total.numpy()
 
-    return device, Team(distributed.get_rank(), distributed.get_world_size(), add_up)
+    return device, ProcessGroup(distributed.get_rank(), distributed.get_world_size(), add_up)
 
 
 def averaged(tensors: Sequence[Tensor], ranks: int) -> tuple[Tensor, ...]:

@@ -1,29 +1,29 @@
 """The framework's tensors and graphs, as the rest of this mirror needs them."""
 
 import gc
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from torch_ref.layers import Convolution
+from torch_ref.networks.layers import Convolution
 from torch_ref.precision import widened
-from ugpl import heap
-from ugpl.backend import Weights
-from ugpl.checkpoint import require_shapes
-from ugpl.folding import Biases
+from ugpl.backends.folding import Biases
+from ugpl.backends.protocol import Norms
 
-Losses = tuple[Tensor, ...]
-
-COMPILED = False  # by default: the reference stays eager
 HALVES = {"fp16": torch.float16, "bf16": torch.bfloat16}
+NORMS = (nn.BatchNorm2d, nn.LayerNorm)
+
+without_gradients = torch.inference_mode
+without_values = partial(torch.device, "meta")
+scalar = float  # a learning rate, as a step takes it
 
 
 def release_memory() -> None:
     gc.collect()  # a trainer's steps refer to themselves
     torch.cuda.empty_cache()
-    heap.hand_back()
 
 
 def to_device(array: np.ndarray, device: str) -> Tensor:
@@ -38,27 +38,28 @@ def to_numpy(tensor: Tensor) -> np.ndarray:
     return widened(tensor.detach()).cpu().numpy().copy()
 
 
+def assign(tensor: Tensor, value: np.ndarray) -> None:
+    tensor.copy_(torch.tensor(value))
+
+
 def tensors(network: nn.Module) -> dict[str, Tensor]:
-    """The live parameters and BatchNorm statistics, under their checkpoint names."""
+    """Return the live parameters and BatchNorm statistics, under their checkpoint names."""
     state = network.state_dict()
     return {name: tensor for name, tensor in state.items() if "num_batches" not in name}
 
 
-def read(live: Mapping[str, Tensor]) -> Weights:
-    return {name: to_numpy(tensor) for name, tensor in live.items()}
+def trained(network: nn.Module) -> dict[str, Tensor]:
+    """Return the parameters that are not frozen."""
+    return {name: x for name, x in network.named_parameters() if x.requires_grad}
 
 
-def write(live: Mapping[str, Tensor], values: Weights) -> None:
-    require_shapes(values, {name: tuple(x.shape) for name, x in live.items()}, "The checkpoint")
-    for name, tensor in live.items():
-        tensor.copy_(torch.tensor(values[name]))
+def norms(network: nn.Module) -> Norms:
+    layers = network.named_modules()
+    return {name: getattr(x, "follows", ()) for name, x in layers if isinstance(x, NORMS)}
 
 
-def prepare(
-    network: nn.Module, weights: Weights, device: str, training: bool, precision: str = "fp32"
-) -> None:
-    """Load the weights, and fix the device and the mode before the first call."""
-    write(tensors(network), weights)
+def prepare(network: nn.Module, device: str, training: bool, precision: str) -> None:
+    """Fix the device, the mode and the precision, before the first call."""
     network.to(device).train(training)
     if device != "cpu" or precision in HALVES:  # the layout of tensor cores and of 16-bit oneDNN
         network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -82,13 +83,3 @@ def drop_batch_norms(network: nn.Module, biases: Biases, device: str) -> None:
 def compile_graph(function: Callable, compiled: bool) -> Callable:
     """One graph for each set of input shapes, as in MindSpore."""
     return torch.compile(function, dynamic=False) if compiled else function
-
-
-def on_arrays(function: Callable[..., Tensor], device: str) -> Callable[..., np.ndarray]:
-    """A function of tensors as a function of arrays, for inference."""
-
-    @torch.inference_mode()
-    def run(*arrays: np.ndarray) -> np.ndarray:
-        return to_numpy(function(*[to_device(array, device) for array in arrays]))
-
-    return run

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from torch_ref.losses import Losses
 from torch_ref.ranks import averaged
-from torch_ref.runtime import Losses, compile_graph
-from ugpl.backend import FIRST_SCALE, LARGEST_SCALE, STEADY_STEPS
+from ugpl.backends.constants import FIRST_SCALE, LARGEST_SCALE, STEADY_STEPS
 
 
 class Scaler:
@@ -19,7 +19,6 @@ class Scaler:
         self.steady = torch.zeros((), device=device)
         self.skipped = torch.zeros((), device=device)
         self.overflowed = torch.zeros((), dtype=torch.float32, device=device)  # in the last step
-        self.compiled = False  # the objectives; backward passes follow, and optimisers are fused
         live = {"scale": self.scale, "steady": self.steady, "skipped": self.skipped}
         self.state = live if enabled else {}
 
@@ -31,10 +30,8 @@ class Scaler:
         The `first` in a step clears the overflow status, on a chip that keeps one.
         """
 
-        forward = compile_graph(objective, self.compiled)
-
         def run(*inputs: Tensor) -> tuple[Losses, tuple[Tensor, ...]]:
-            results = forward(*inputs)
+            results = objective(*inputs)
             loss = results[0] * self.scale if self.enabled else results[0]
             # An unused parameter gets zeros, as in MindSpore, so momentum and decay still move it.
             gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
@@ -42,7 +39,9 @@ class Scaler:
 
         return run
 
-    def settle(self, gradients: tuple[Tensor, ...]) -> tuple[tuple[Tensor, ...], Tensor | bool]:
+    def unscale_and_reduce(
+        self, gradients: tuple[Tensor, ...]
+    ) -> tuple[tuple[Tensor, ...], Tensor | bool]:
         """The ranks' mean of the true gradients, and whether to take the step."""
         if not self.enabled:
             return averaged(gradients, self.ranks) if self.ranks > 1 else gradients, True

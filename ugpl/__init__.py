@@ -1,16 +1,18 @@
-"""Video salient object detection from few masks. This package needs no deep learning framework."""
+"""ugpl finds the salient object in video, from few masks. This package needs no framework."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ugpl.errors import UgplError
 
-_FROM_ARRAYS = ("load", "read_frames", "score")
-__all__ = ["UgplError", *_FROM_ARRAYS]
+if TYPE_CHECKING:
+    from ugpl.arrays import Labeler, Saliency, load, read_frames, score
+
+__all__ = ["Labeler", "Saliency", "UgplError", "load", "read_frames", "score"]
 
 
 def __getattr__(name: str) -> Any:
-    """Imported at first use, so that `ugpl --help` stays quick."""
-    if name not in _FROM_ARRAYS:
+    """Import the API at its first use, so that `ugpl --help` stays quick."""
+    if name not in __all__:
         raise AttributeError(f"module 'ugpl' has no attribute {name!r}")
     return getattr(importlib.import_module("ugpl.arrays"), name)

@@ -1,19 +1,18 @@
-"""The same jobs on NumPy arrays, for a notebook or another program. `ugpl` exports these."""
+"""This is the Python API, which does the commands' jobs on NumPy arrays. `ugpl` exports it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from ugpl import api
-from ugpl.backend import Backend
-from ugpl.checkpoint import Checkpoint
-from ugpl.console import say
+from ugpl.backends.backend import Backend
+from ugpl.backends.opening import open_backend
 from ugpl.data.clips import Clip
-from ugpl.data.findings import strictly
+from ugpl.data.diagnostics import strictly
 from ugpl.data.images import require_pixels, size_of
 from ugpl.data.layouts import find_footage
 from ugpl.data.mask_encodings import Decoded
@@ -21,9 +20,11 @@ from ugpl.data.masks import Mask, decoded
 from ugpl.errors import UgplError
 from ugpl.evaluation.protocol import score_pair
 from ugpl.evaluation.scores import Score
-from ugpl.inference.engine import Engine, FrameworkEngine
+from ugpl.formats.checkpoint import Checkpoint
+from ugpl.inference.engine import Engine, open_engine
 from ugpl.inference.labelling import labelling
-from ugpl.inference.prediction import network_inputs, predictions
+from ugpl.models.registry import task_of
+from ugpl.system.console import say
 
 
 def load(
@@ -32,20 +33,40 @@ def load(
     device: str | None = None,
     precision: str | None = None,
 ) -> "Saliency | Labeler":
-    """A saliency network or a labeler, from a checkpoint in any format."""
+    """Load a trained network.
+
+    Args:
+        weights: A checkpoint in any format, or a saliency network's `.onnx` file.
+        backend: "torch", "mindspore" or "onnx". By default it is one that is installed.
+        device: "cpu", "cuda" or "Ascend", with ":N" for one of several. By default it is the best.
+        precision: "fp32", "tf32", "fp16" or "bf16". By default it is the one that suits the chip.
+
+    Returns:
+        A `Saliency` or a `Labeler`, whichever the file holds.
+
+    Raises:
+        UgplError: The file is damaged, or the backend, device or precision is absent.
+    """
     if precision and precision.lower() == "int8":
         raise UgplError("int8 is calibrated on footage. Use `ugpl predict --precision int8`.")
     path, networks = Path(weights).expanduser(), ("saliency", "labeler")
-    engine = api.open_engine(path, backend, device, precision, api.open_backend, networks)
-    if isinstance(engine, FrameworkEngine) and engine.network.network == "labeler":
-        return Labeler(engine.backend, engine.network)
+    engine = open_engine(path, backend, device, precision, False, open_backend, networks)
+    if engine.backend and engine.checkpoint.network == "labeler":
+        return Labeler(engine.backend, engine.checkpoint)
     return Saliency(engine)
 
 
 def read_frames(source: str | Path) -> Iterator[np.ndarray]:
-    """A video's or a folder's frames, one at a time, as uint8 [H, W, 3] in RGB."""
-    with strictly() as findings:
-        clips = find_footage(Path(source).expanduser(), findings).all
+    """Read one clip, a frame at a time.
+
+    Args:
+        source: A video file, or a folder of frames.
+
+    Returns:
+        An iterator over the frames, each as uint8 [H, W, 3] in RGB.
+    """
+    with strictly() as diagnostics:
+        clips = find_footage(Path(source).expanduser(), diagnostics).all
     clips = [x for x in clips if x.source == Path(source).expanduser().resolve()] or clips
     if len(clips) > 1:
         raise UgplError(
@@ -55,7 +76,15 @@ def read_frames(source: str | Path) -> Iterator[np.ndarray]:
 
 
 def score(maps: Iterable[ArrayLike], masks: Iterable[ArrayLike]) -> Score:
-    """The measures of one sequence, over every pair given. A map is uint8, or in 0..1."""
+    """Score one sequence. Unlike `ugpl evaluate`, this keeps its first and last frame.
+
+    Args:
+        maps: A map for each frame, as [H, W] in uint8 or in 0..1.
+        masks: The true mask of each frame: boolean, in 0..1, or uint8 in any mask encoding.
+
+    Returns:
+        The measures, as `s`, `max_f`, `mae`, `max_e`, `weighted_f` and `mean_f`.
+    """
     greys, truths = list(maps), list(masks)
     if not greys or len(greys) != len(truths):
         raise UgplError(
@@ -66,31 +95,57 @@ def score(maps: Iterable[ArrayLike], masks: Iterable[ArrayLike]) -> Score:
 
 
 class Saliency:
+    """A saliency network finds the salient object in frames. `ugpl.load` makes one."""
+
     def __init__(self, engine: Engine) -> None:
-        if engine.network.flow != "dis":
+        if engine.checkpoint.flow == "supplied":
             say(
                 "These weights were trained on supplied flow, but arrays get DIS's. "
                 "To supply flow, use `ugpl predict --flow DIR`."
             )
-        self._predictor = engine.saliency_predictor([])
-        self._side = engine.network.architecture.size
+        self._maps = partial(task_of(engine.checkpoint).run, engine.predictors([]))
 
     def stream(self, frames: Iterable[ArrayLike]) -> Iterator[np.ndarray]:
-        """Each frame's map, as uint8 [H, W], with only a few frames held at a time."""
+        """Predict one clip, with only a few of its frames held at a time.
+
+        Args:
+            frames: The frames in order, each as uint8 [H, W, 3] in RGB, and all of one size.
+
+        Returns:
+            An iterator over the frames' maps, each as uint8 [H, W].
+        """
         clip = _ArrayClip("arrays", Path(), frames=_frames(frames))
-        return (grey for _, grey in predictions(self._predictor, network_inputs(clip, self._side)))
+        return (grey for _, grey in self._maps(clip))
 
     def predict(self, frames: Iterable[ArrayLike]) -> np.ndarray:
-        """The maps of one clip's frames, as uint8 [T, H, W]."""
+        """Predict one clip.
+
+        Args:
+            frames: The frames in order, each as uint8 [H, W, 3] in RGB, and all of one size.
+
+        Returns:
+            The maps, as uint8 [T, H, W].
+        """
         return np.stack(list(self.stream(frames)))
 
 
 class Labeler:
+    """A labeler spreads a few masks to every frame. `ugpl.load` makes one."""
+
     def __init__(self, backend: Backend, checkpoint: Checkpoint) -> None:
         self._labels = labelling(backend, checkpoint)
 
     def label(self, frames: Iterable[ArrayLike], masks: Mapping[int, ArrayLike]) -> np.ndarray:
-        """A label for every frame, as uint8 [T, H, W], from the masks at a few positions."""
+        """Label one clip.
+
+        Args:
+            frames: The frames in order, each as uint8 [H, W, 3] in RGB, and all of one size.
+            masks: At least one mask, under its frame's position from 0. It has the frames' size,
+                and is boolean, in 0..1, or uint8 in any mask encoding.
+
+        Returns:
+            A label for every frame, as uint8 [T, H, W]. A given mask stays as it is.
+        """
         held = list(_frames(frames))
         if not masks or not all(index in range(len(held)) for index in masks):
             raise UgplError(f"Give at least one mask, under positions from 0 to {len(held) - 1}.")
@@ -108,6 +163,7 @@ class Labeler:
 @dataclass(frozen=True)
 class _ArrayClip(Clip):
     frames: Iterable[np.ndarray] = field(default=(), kw_only=True)
+    reads_ahead = False  # the caller's iterator may be tied to the caller's thread
 
     def read(self, indices: Iterable[int] | None = None) -> Iterator[np.ndarray]:
         wanted = None if indices is None else set(indices)

@@ -46,10 +46,10 @@ def _recalibration(ours: str, reduce: str, channel: str, first: int) -> list[tup
     ]
 
 
-# For each network: (the start of our names, the start of theirs).
+# For each kind of network, this pairs the start of our names with the start of theirs.
 PREFIXES = {
-    "pretrain": _stream("", "module"),
-    "labeler": [
+    "stream": _stream("", "module"),
+    "matching": [
         *_trunk("encoder.trunk", "module.encoder"),
         *_block("encoder.skip", "module.encoder.conv3", "module.encoder.bn3"),
         *_blocks("encoder", "module.encoder.cat_conv", 2),
@@ -59,7 +59,7 @@ PREFIXES = {
         *_head("uaddm.aux", "module.last_conv1"),
         *_head("uaddm.main", "module.last_conv2"),
     ],
-    "saliency": [
+    "two_stream": [
         *_stream("rgb.", "module.app_branch"),
         *_stream("flow.", "module.mot_branch"),
         *_recalibration("rgb", "rgb", "rgb", 1),
@@ -72,9 +72,9 @@ PREFIXES = {
 }
 
 
-def authors_name(network: str, name: str) -> str:
+def authors_name(kind: str, name: str) -> str:
     """Their key for one of our tensors."""
-    for ours, theirs in PREFIXES[network]:
+    for ours, theirs in PREFIXES[kind]:
         if name.startswith(f"{ours}."):
             return theirs + name.removeprefix(ours)
     raise KeyError(name)

@@ -1,118 +1,103 @@
-"""Checkpoints from and to any format, under any of the namings."""
+"""Checkpoints are read from any format and written to any other, under any of the namings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from ugpl.backend import OPTIMIZER, Shapes, Weights, is_refiner
-from ugpl.checkpoint import NETWORK_NAMES, Checkpoint, require_shapes
-from ugpl.config import MODELS, RECIPES
-from ugpl.console import say
+from ugpl.backends.backend import Backend
+from ugpl.backends.protocol import SLOTS
+from ugpl.config.presets import MODELS, RECIPES
 from ugpl.errors import UgplError
+from ugpl.formats.checkpoint import OPTIMIZER, Checkpoint
+from ugpl.formats.tensors import Weights, require_shapes
+from ugpl.models.registry import SPECS, checkpoint_of, checkpoint_spec, preset
+from ugpl.system.console import say
 from weights_convert import formats
-from weights_convert.naming import (
-    NAMINGS,
-    ShapesOf,
-    bare,
-    is_spare,
-    key_table,
-    network_shapes,
-    spares,
-)
-
-CONTENTS = (*NETWORK_NAMES, *(name + OPTIMIZER for name in NETWORK_NAMES), "resnet")
+from weights_convert.naming import KeyTable, bare, is_spare, key_table, namings_of, spares
 
 
-def read_checkpoint(path: Path, shapes_of: ShapesOf) -> Checkpoint:
-    """The file's tensors under native names. One without metadata is recognised by its keys."""
-    raw, metadata = formats.read(path)
+class Reading(NamedTuple):
+    """This is one thing that a file might hold, with the keys that it would then have."""
+
+    checkpoint: Checkpoint
+    naming: str
+    table: KeyTable
+
+
+def read_checkpoint(path: Path, backend: Backend) -> Checkpoint:
+    """Read a file's tensors under native names. One without metadata is known by its keys."""
+    tensors, metadata = formats.read(path)
+    if not metadata:
+        return as_one_of(_guesses(backend), tensors, path, guessed=True)
+    return as_one_of(readings(Checkpoint.described(metadata, path), backend), tensors, path)
+
+
+def as_one_of(
+    candidates: Iterable[Reading], raw: Weights, path: Path, guessed: bool = False
+) -> Checkpoint:
+    """Take the reading that fits the tensors best, and refuse them unless it fits exactly."""
     tensors = {bare(key): tensor for key, tensor in raw.items()}
     if len(tensors) < len(raw):
         raise UgplError(f"{path} has tensors both with and without `module.`. Keep one set.")
-    if metadata:
-        stated = Checkpoint.described(metadata, path)
-        if stated.network not in CONTENTS:
-            raise UgplError(f"{path} holds an unknown network, {stated.network}. Upgrade ugpl.")
-        shapes = network_shapes(shapes_of, stated.network, stated.architecture, stated.method)
-        candidates = [(stated, naming, shapes) for naming in _namings(stated.network, shapes)]
-    else:
-        candidates = list(_presets(shapes_of))
-    checkpoint, naming, shapes = max(candidates, key=lambda x: _fit(tensors, *x))
-    table = {bare(k): x for k, x in key_table(checkpoint.network, shapes, naming).items()}
-    if not metadata and 2 * len(table.keys() & tensors.keys()) < len(table):
+    checkpoint, naming, table = max(candidates, key=lambda x: _fit(tensors, x.table))
+    table = {bare(key): x for key, x in table.items()}
+    if guessed and 2 * len(table.keys() & tensors.keys()) < len(table):
         raise UgplError(
             f"{path} holds no network that ugpl knows. Its first key is {next(iter(raw), None)}."
         )
-    kept = {key: x for key, x in tensors.items() if not is_spare(key, checkpoint.network)}
+    kept = {key: x for key, x in tensors.items() if not is_spare(key, checkpoint.kind)}
     require_shapes(kept, {key: shape for key, (_, shape) in table.items()}, path)
-    if not metadata:
-        say(f"{path} has no metadata. By its keys, it is {_in_words(checkpoint, naming)}.")
-    weights = {
-        name: np.asarray(kept[key], np.float32, order="C") for key, (name, _) in table.items()
-    }
+    if guessed:
+        flow = f", taken to be trained on {'RAFT' if naming == 'authors' else 'DIS'} flow"
+        say(
+            f"{path} has no metadata. By its keys, it is the {checkpoint.model} model's "
+            f"{checkpoint.network} ({checkpoint.kind}), of the {checkpoint.recipe} recipe"
+            f"{flow * bool(checkpoint.flow)}."
+        )
+    weights = {x: np.asarray(kept[key], np.float32, order="C") for key, (x, _) in table.items()}
     return replace(checkpoint, weights=weights)
 
 
-def write_checkpoint(
-    checkpoint: Checkpoint, path: Path, shapes_of: ShapesOf, authors: bool
-) -> None:
-    """Under the authors' names, or those of the mirror that the format belongs to."""
-    content, kind = checkpoint.network, formats.format_of(path)
+def write_checkpoint(checkpoint: Checkpoint, path: Path, backend: Backend, authors: bool) -> None:
+    """Write under the authors' names, or those of the mirror that the format belongs to."""
+    kind = formats.format_of(path)
     naming = "authors" if authors else "mindspore" if kind == "mindspore" else "native"
-    shapes = network_shapes(shapes_of, content, checkpoint.architecture, checkpoint.method)
-    if naming not in _namings(content, shapes):
-        raise UgplError(
-            "The authors have no names for a bare ResNet or a guided labeler. Drop --names."
-        )
-    table = key_table(content, shapes, naming)
+    if naming not in namings_of(checkpoint.kind):
+        raise UgplError(f"The authors have no names for a {checkpoint.kind} network. Drop --names.")
+    tables = (x.table for x in readings(checkpoint, backend) if x.naming == naming)
+    table = next(x for x in tables if checkpoint.weights.keys() == {name for name, _ in x.values()})
     tensors = {key: checkpoint.weights[name] for key, (name, _) in table.items()}
-    if authors or kind == "torch":
-        tensors |= spares(tensors, content, naming)
-    formats.write(path, tensors, checkpoint.description())
+    added = spares(tensors) if authors or kind == "torch" else {}
+    formats.write(path, tensors | added, checkpoint.description())
 
 
-def _namings(content: str, shapes: Shapes) -> tuple[str, ...]:
-    return NAMINGS[:2] if content == "resnet" or is_refiner(shapes) else NAMINGS
+def readings(checkpoint: Checkpoint, backend: Backend) -> Iterator[Reading]:
+    """Yield each way in which this content could be stored."""
+    outline = backend.outline(checkpoint_spec(checkpoint), checkpoint)
+    optimizers = list(SLOTS) if checkpoint.network.endswith(OPTIMIZER) else [None]
+    for naming, optimizer in product(namings_of(checkpoint.kind), optimizers):
+        yield Reading(checkpoint, naming, key_table(checkpoint.kind, outline, naming, optimizer))
 
 
-def _presets(shapes_of: ShapesOf) -> Iterator[tuple[Checkpoint, str, Shapes]]:
-    """Every named model's networks. Only a labeler's keys tell the recipes apart."""
-    for model, network in product(MODELS, (*NETWORK_NAMES, "resnet")):
-        architecture = MODELS[model]("paper").architecture
-        shapes: Shapes = {}
-        for recipe, method in RECIPES.items():
-            if network == "labeler" or not shapes:
-                shapes = network_shapes(shapes_of, network, architecture, method)
-            for content, naming in product(
-                (network, network + OPTIMIZER), _namings(network, shapes)
-            ):
-                # The authors' files come from their code, which is `released`, on RAFT's flow.
-                if content in CONTENTS and (naming != "authors" or recipe == "released"):
-                    flow = "supplied" if naming == "authors" else "dis"
-                    flow_read = flow if content == "saliency" else None
-                    yield (
-                        Checkpoint(content, model, recipe, architecture, method, flow_read, {}),
-                        naming,
-                        shapes,
-                    )
+def _guesses(backend: Backend) -> Iterator[Reading]:
+    """Yield every network of every model and recipe. Of two that fit alike, the first is taken."""
+    for model, spec in product(MODELS, SPECS.values()):
+        for recipe in [name for name, x in RECIPES.items() if x.labeler == spec.kind] or RECIPES:
+            network = checkpoint_of(spec, preset(model, recipe), {})
+            state = replace(network, network=spec.role + OPTIMIZER, flow=None)
+            for x in chain(readings(network, backend), readings(state, backend)):
+                if x.naming != "authors":
+                    yield x
+                elif recipe == "released":  # the authors' code is that recipe, on RAFT's flow
+                    flow = x.checkpoint.flow and "supplied"
+                    yield x._replace(checkpoint=replace(x.checkpoint, flow=flow))
 
 
-def _fit(tensors: Weights, checkpoint: Checkpoint, naming: str, shapes: Shapes) -> int:
-    """Higher for each key and each shape that agrees, and lower for each key that is absent."""
-    return sum(
-        1 + (tensors[bare(key)].shape == shape) if bare(key) in tensors else -1
-        for key, (_, shape) in key_table(checkpoint.network, shapes, naming).items()
-    )
-
-
-def _in_words(checkpoint: Checkpoint, naming: str) -> str:
-    details = {
-        "labeler": f", of the {checkpoint.recipe} recipe",
-        "saliency": f", taken to be trained on {'RAFT' if naming == 'authors' else 'DIS'} flow",
-    }
-    return (
-        f"the {checkpoint.model} model's {checkpoint.network}{details.get(checkpoint.network, '')}"
-    )
+def _fit(tensors: Weights, table: KeyTable) -> int:
+    """Score higher for each key and each shape that agrees, and lower for each absent key."""
+    found = ((tensors.get(bare(key)), shape) for key, (_, shape) in table.items())
+    return sum(-1 if tensor is None else 1 + (tensor.shape == shape) for tensor, shape in found)

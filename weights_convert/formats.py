@@ -1,7 +1,6 @@
 """Tensors in and out of .safetensors, .pth and .ckpt files. Each needs only its own framework."""
 
 import importlib
-import json
 import pickle
 from argparse import Namespace
 from collections.abc import Callable, Mapping
@@ -10,12 +9,10 @@ from pathlib import Path, PosixPath
 from types import ModuleType
 
 import numpy as np
-from safetensors.numpy import save as serialize
 
-from ugpl.backend import Weights
-from ugpl.checkpoint import METADATA_KEY, read_safetensors
 from ugpl.errors import UgplError, some
-from ugpl.files import replacing, require_absent
+from ugpl.formats.tensors import METADATA_KEY, Weights, read_safetensors, write_safetensors
+from ugpl.system.files import replacing, require_absent, write_json
 
 # Formats are named after the framework that they belong to.
 FORMATS = {".safetensors": "safetensors", ".pth": "torch", ".pt": "torch", ".ckpt": "mindspore"}
@@ -55,11 +52,9 @@ def require_writable(path: Path) -> None:
 
 
 def write(path: Path, tensors: Weights, description: Mapping) -> None:
-    kind = format_of(path)
+    if (kind := format_of(path)) == "safetensors":
+        return write_safetensors(path, tensors, description)
     with replacing(path) as temporary:
-        if kind == "safetensors":
-            temporary.write_bytes(serialize(tensors, {METADATA_KEY: json.dumps(description)}))
-            return
         framework = _framework(kind, path)
         if kind == "torch":
             framework.save(
@@ -75,7 +70,7 @@ def write(path: Path, tensors: Weights, description: Mapping) -> None:
             temporary.touch()
             saved.chmod(temporary.stat().st_mode)
             saved.replace(temporary)
-        sidecar(path).write_text(json.dumps(description, indent=2) + "\n")
+        write_json(sidecar(path), description)
 
 
 def _sniff(path: Path) -> str:

@@ -4,13 +4,13 @@ import hashlib
 import re
 from pathlib import Path
 
-import numpy as np
-
-from ugpl.backend import Shapes, Weights
-from ugpl.checkpoint import require_shapes
+from ugpl.backends.backend import Backend
+from ugpl.config.schema import Config
 from ugpl.errors import UgplError
+from ugpl.formats.tensors import Weights
+from ugpl.models.registry import SPECS, checkpoint_of
 from weights_convert import formats
-from weights_convert.naming import bare, is_spare, key_table
+from weights_convert.checkpoints import as_one_of, readings
 
 HUB_FILE = "model.safetensors"
 DIGESTS = {  # SHA-256, of the models' own defaults
@@ -19,16 +19,10 @@ DIGESTS = {  # SHA-256, of the models' own defaults
 }
 
 
-def read_imagenet(source: str, expected: Shapes) -> Weights:
-    """Every tensor of the ResNet, without the classifier and the batch counters."""
-    tensors, _ = formats.read(_locate(source))
-    weights = {bare(key): tensor.astype(np.float32) for key, tensor in tensors.items()}
-    weights = {key: tensor for key, tensor in weights.items() if not is_spare(key, "resnet")}
-    if "bn1.gamma" in weights:
-        table = key_table("resnet", expected, "mindspore")
-        weights = {table[key][0] if key in table else key: x for key, x in weights.items()}
-    require_shapes(weights, expected, source)
-    return weights
+def read_imagenet(source: str, config: Config, backend: Backend) -> Weights:
+    """Read every tensor of the run's ResNet, without the classifier and the batch counters."""
+    expected = readings(checkpoint_of(SPECS["resnet"], config, {}), backend)
+    return as_one_of(expected, formats.read(_locate(source))[0], Path(source)).weights
 
 
 def _locate(source: str) -> Path:

@@ -8,7 +8,7 @@ from importlib import import_module
 
 from ugpl.cli.options import parse
 from ugpl.errors import printable
-from ugpl.failures import Stopped, explained
+from ugpl.system.failures import Stopped, explained
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,40 +1,47 @@
-"""One function for each command: it reads the options, calls `ugpl.api` and prints the result."""
+"""One function for each command: it reads the options, runs a job and prints the result."""
 
 import json
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
-from ugpl import api
-from ugpl.backend import Backend, in_words
-from ugpl.config import PLACES
-from ugpl.console import say, show
+from ugpl.api.convert import convert_file, export_file
+from ugpl.api.frames import write_frames
+from ugpl.api.label import train_and_label, write_labels
+from ugpl.api.predict import write_predictions
+from ugpl.api.train import train_run
+from ugpl.backends.backend import Backend
+from ugpl.backends.opening import choose_framework, open_rank
+from ugpl.config.loading import TYPES
+from ugpl.config.schema import PATHS, Settings
 from ugpl.data import generated
 from ugpl.data.layouts import dataset_name
 from ugpl.errors import UgplError
-from ugpl.evaluation import comparison, tables
-from ugpl.evaluation.report import TITLES
-from ugpl.files import write_text
-from ugpl.inference.views import Views
-from ugpl.settings import make_config, read_options
+from ugpl.evaluation.methods import score_methods
+from ugpl.inference.engine import open_engine
+from ugpl.reports import comparison, tables
+from ugpl.reports.extra_outputs import ExtraOutputs
+from ugpl.reports.run_report import TITLES
+from ugpl.reports.survey import Survey, require_sheet_path
+from ugpl.system.console import say, show
+from ugpl.system.files import write_text
 from ugpl.training.ablation import Plan
-
-CHOICES = ("model", "recipe", "every", "pseudo_share", "imagenet", "precision", "seed")
+from ugpl.training.settings import config_for, make_config, read_settings
 
 
 def demo(options: Namespace) -> None:
-    train(Namespace(**vars(options), config=None, until="saliency"))
+    train(Namespace(**vars(options), config=None, until="saliency", data=[], model="tiny"))
 
 
 def train(options: Namespace) -> None:
-    settings = _settings(options)
-    if settings.get("data"):
-        config = make_config(settings, default_model="full")
-    else:
-        config = make_config({"every": generated.EVERY, **settings}, default_model="tiny")
+    given = _settings(options)
+    usual: dict = (
+        {"model": "full"} if given.get("data") else {"model": "tiny", "every": generated.EVERY}
+    )
+    name = f"{choose_framework(options.backend, options.device)}-{(usual | given)['model']}"
+    out = options.out or Path("runs", name)
+    config = config_for(out, "train", given, **usual)
     backend = _backend(options, config.precision)
-    out = options.out or Path("runs", f"{backend.name}-{config.model}")
-    for name, scores in api.train(config, out, backend, options.until).items():
+    for name, scores in train_run(config, out, backend, options.until).items():
         show(f"{TITLES[name]}: {scores}")
         for dataset, score in scores.datasets.items() if len(scores.datasets) > 1 else ():
             show(f"  {dataset}: {score}")
@@ -44,72 +51,59 @@ def train(options: Namespace) -> None:
 def ablate(options: Namespace) -> None:
     plan = Plan(options.table, options.rows, _settings(options), options.out)
     backend = _backend(options, plan.base.precision)
-    table = plan.run(lambda config, out, until: api.train(config, out, backend, until))
+    table = plan.run(lambda config, out, until: train_run(config, out, backend, until))
     for line in tables.as_text(table).splitlines():
         show(line)
-    if backend.team.leads:
+    if backend.group.is_main:
         write_text(plan.file, tables.as_csv(table))
         say(f"The table is in {plan.file}")
 
 
 def label(options: Namespace) -> None:
-    settings = _settings(options)
+    given = _settings(options)
+    job = options.split, ExtraOutputs(options.overlay, options.cutouts)
     if options.weights is None:
-        unused = {key: None for key in PLACES if key not in ("data", "init")}
-        config = make_config(settings | unused, default_model="small", default_recipe="guided")
-        backend = _backend(options, config.precision)
-        scores = api.train_and_label(config, options.out, backend, options.split, _views(options))
+        given |= {key: None for key in PATHS if key not in ("data", "init")}
+        config = config_for(options.out, "label", given, model="small", recipe="guided")
+        scores = train_and_label(config, options.out, _backend(options, config.precision), *job)
     else:
-        if training := [key for key in settings if key not in ("data", "every", "precision")]:
+        if training := [key for key in given if key not in ("data", "every", "precision")]:
             raise UgplError(
                 f"{training[0]} is a setting for training, but --weights skips that. Drop one."
             )
-        config = make_config(settings, default_model="small")
+        config = make_config(given, model="small")
         backend = _backend(options, config.precision)
-        scores = api.label(
-            options.data,
-            options.weights,
-            options.out,
-            backend,
-            config.every,
-            options.split,
-            _views(options),
-        )
+        scores = write_labels(config, options.weights, options.out, backend, *job)
     if scores:
         show(f"{TITLES['labels']}: {scores}")
     show(f"The labels are in {options.out}")
 
 
 def predict(options: Namespace) -> None:
-    engine = api.open_engine(
-        options.weights,
-        options.backend,
-        options.device,
-        options.precision,
-        compiled=options.compile,
-    )
-    say(f"Using {engine}.")
-    api.predict(options.source, engine, options.out, options.flow, options.split, _views(options))
+    place = options.backend, options.device, options.precision, options.compile
+    say(f"Using {(engine := open_engine(options.weights, *place))}.")
+    extras = ExtraOutputs(options.overlay, options.cutouts)
+    write_predictions(options.source, engine, options.out, options.flow, options.split, extras)
     show(f"The maps are in {options.out}")
 
 
 def frames(options: Namespace) -> None:
-    api.frames(options.source, options.out, options.every)
+    write_frames(options.source, options.out, options.every)
     print(f"The frames are in {options.out}. Give each mask its frame's name.")
 
 
 def check(options: Namespace) -> None:
     sheet = options.out or Path("runs", f"check-{dataset_name(options.data)}.html")
-    survey = api.check(options.data, sheet)
+    require_sheet_path(sheet)
+    survey = Survey.of(options.data)
+    survey.write_sheet(sheet)
     print(tables.as_text(survey.table()))
-    problems = list(dict.fromkeys(survey.findings.problems))
-    notes = [f"Note: {note}" for note in survey.findings.notes]
+    problems = list(dict.fromkeys(survey.diagnostics.problems))
+    notes = [f"Note: {note}" for note in survey.diagnostics.notes]
     for line in ("", *survey.summary(), *notes, *(f"Problem: {x}" for x in problems)):
         show(line)
     print(f"The contact sheet is {sheet}")
-    if problems:
-        more = f" All {len(problems)} problems are listed above." * (len(problems) > 1)
-        raise UgplError(problems[0] + more)
+    survey.diagnostics.require_none(", which are listed above")
     print("No problems.")
 
 
@@ -120,7 +114,7 @@ def evaluate(options: Namespace) -> None:
     if options.out:
         comparison.require_empty(options.out)
     folders = dict(zip(names, options.maps, strict=True))
-    methods = api.evaluate(folders, options.truth, options.split, options.every)
+    methods = score_methods(folders, options.truth, options.split, options.every)
     if options.json:
         print(json.dumps(comparison.as_json(methods)))
     else:
@@ -134,26 +128,21 @@ def evaluate(options: Namespace) -> None:
 
 
 def convert(options: Namespace) -> None:
-    checkpoint = api.convert(options.source, options.target, options.names == "authors")
+    checkpoint = convert_file(options.source, options.target, options.names == "authors")
     print(f"Wrote {options.target}: {checkpoint.network}, {len(checkpoint.weights)} tensors")
 
 
 def export(options: Namespace) -> None:
-    error = api.export(options.source, options.target)
+    error = export_file(options.source, options.target)
     print(f"Wrote {options.target}. It is within {error:.1e} grey levels of the network.")
 
 
-def _views(options: Namespace) -> Views:
-    return Views(options.overlay, options.cutouts)
-
-
 def _backend(options: Namespace, precision: str | None) -> Backend:
-    backend = api.open_rank(options.backend, options.device, precision, options.compile)
-    say(f"Using {in_words(backend)}.")
+    backend = open_rank(options.backend, options.device, precision, options.compile)
+    say(f"Using {backend}.")
     return backend
 
 
-def _settings(options: Namespace) -> dict[str, Any]:
-    keys = (*PLACES, *CHOICES)
-    given = {key: x for key in keys if (x := getattr(options, key, None)) is not None}
-    return read_options(options.config, given | options.settings)
+def _settings(options: Namespace) -> Settings:
+    given = {key: x for key, x in vars(options).items() if key in TYPES and x is not None}
+    return read_settings(options.config, given)

@@ -8,10 +8,11 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from ugpl import host
+from ugpl.backends.chips import is_ascend
 from ugpl.errors import UgplError, printable
-from ugpl.host import Finding
-from ugpl.threads import prefetch
+from ugpl.system import host
+from ugpl.system.host import Check
+from ugpl.system.threads import prefetch
 
 FRAMEWORKS = ("torch", "mindspore")
 PROBE_SECONDS = 900  # a first compilation for Ascend takes minutes
@@ -21,22 +22,22 @@ REPORT = "report a bug, with the file that `python -m benchmarks.host` writes"
 
 def doctor(options: Namespace) -> None:
     problems = 0
-    for finding in _findings(options.backend, options.device, options.precision):
-        print(*map(printable, str(finding).split("\n")), sep="\n", flush=True)
-        problems += bool(finding.remedy)
+    for check in _checks(options.backend, options.device, options.precision):
+        print(*map(printable, str(check).split("\n")), sep="\n", flush=True)
+        problems += bool(check.remedy)
     if problems:
         raise UgplError(f"{problems} of the checks failed. Each has its remedy above.")
     print("No problems.")
 
 
-def _findings(backend: str | None, device: str | None, precision: str | None) -> Iterator[Finding]:
+def _checks(backend: str | None, device: str | None, precision: str | None) -> Iterator[Check]:
     versions, device = host.installed(), device and device.lower()
-    wants_ascend = bool(device and device.startswith(("ascend", "npu")))
+    wants_ascend = is_ascend(device)
     yield from host.software(versions)
     yield from host.onednn(versions, os.environ, host.cpu_flags())
     yield from host.ascend(versions, os.environ, wants_ascend, host.ASCEND_DRIVER)
     nvidia = host.nvidia_driver()
-    yield nvidia or Finding("NVIDIA driver", "none")
+    yield nvidia or Check("NVIDIA driver", "none")
 
     names = [name for name in FRAMEWORKS if name in versions]
     if backend or wants_ascend:
@@ -46,23 +47,21 @@ def _findings(backend: str | None, device: str | None, precision: str | None) ->
     places = [(name, x) for name in names if device for x in dict.fromkeys(("cpu", device))]
     for name, answer in () if device else zip(names, prefetch(_probe, names), strict=True):
         if "error" in answer:
-            yield Finding(
-                name, answer["error"], f"Mend what is named here, or install {name} anew."
-            )
+            yield Check(name, answer["error"], f"Mend what is named here, or install {name} anew.")
             continue
         found = answer["accelerators"]
-        yield Finding(name, f"finds {', '.join(found) or 'no accelerator'}")
+        yield Check(name, f"finds {', '.join(found) or 'no accelerator'}")
         places += [(name, each) for each in ("cpu", *found)]
         if name == "torch" and nvidia and not found:
             remedy = "Install a CUDA build of PyTorch for this driver; check CUDA_VISIBLE_DEVICES."
-            yield Finding(name, "does not see the GPU", remedy)
+            yield Check(name, "does not see the GPU", remedy)
         if name == "mindspore" and host.ASCEND_DRIVER.exists() and not found:
             remedy = f"Run: {host.SET_ENV}. Check ASCEND_RT_VISIBLE_DEVICES."
-            yield Finding(name, "does not see the Ascend devices", remedy)
+            yield Check(name, "does not see the Ascend devices", remedy)
     yield from _steps(places, precision)
 
 
-def _steps(places: list[tuple[str, str]], precision: str | None) -> Iterator[Finding]:
+def _steps(places: list[tuple[str, str]], precision: str | None) -> Iterator[Check]:
     """The same step in each framework and device. The first, on a CPU, is the others' measure."""
     expected = None
     accelerated = any(device != "cpu" for _, device in places)
@@ -76,15 +75,15 @@ def _steps(places: list[tuple[str, str]], precision: str | None) -> Iterator[Fin
         topic = "training step"
         if "error" in answer:
             remedy = f"Mend what is named here and above. If nothing is, {REPORT}."
-            yield Finding(topic, f"{name} on {device}: {answer['error']}", remedy)
+            yield Check(topic, f"{name} on {device}: {answer['error']}", remedy)
             continue
         text = f"{answer['on']}: loss {answer['loss']:.5f}, {answer['seconds']:.1f} s"
         expected = expected or answer["loss"]
         if abs(answer["loss"] / expected - 1) > AGREEMENT:
             remedy = f"Find the operator with `pytest parity --port-device {device}`, and {REPORT}."
-            yield Finding(topic, f"{text}, but the first had {expected:.5f}", remedy)
+            yield Check(topic, f"{text}, but the first had {expected:.5f}", remedy)
         else:
-            yield Finding(topic, text)
+            yield Check(topic, text)
 
 
 def _probe(*arguments: str) -> dict:

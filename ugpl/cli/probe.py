@@ -12,19 +12,21 @@ import time
 
 import numpy as np
 
-from ugpl import api
-from ugpl.backend import FIRST_SCALE, Backend, in_words
-from ugpl.config import tiny
+from ugpl.backends.backend import Backend
+from ugpl.backends.constants import FIRST_SCALE
+from ugpl.backends.opening import open_backend
+from ugpl.backends.trainer import Trainer
+from ugpl.backends.trial import random_batch, random_weights
 from ugpl.errors import UgplError
-from ugpl.failures import explained
-from ugpl.training.trial import random_batch, random_weights
+from ugpl.models.registry import preset
+from ugpl.system.failures import explained
 
 
 def take_a_step(backend: Backend) -> dict:
     """Of the labeler, which has CFGMM's matrix products as well as convolutions."""
-    config, started = tiny("paper"), time.monotonic()
+    config, started = preset("tiny", "paper"), time.monotonic()
     start = random_weights(backend, config, "labeler")
-    trainer = backend.trainer("labeler", config, start)
+    trainer = Trainer(backend, config, "labeler", start)
     for _ in range(int(math.log2(FIRST_SCALE))):  # float16 skips steps until its scale suits
         trainer.step("video", random_batch(config, "labeler", "video"), {"labeler": 0.01})
         if trainer.scaler_state().get("steady", 1):
@@ -34,13 +36,13 @@ def take_a_step(backend: Backend) -> dict:
         raise UgplError("A training step gave values that are not finite.")
     if np.array_equal(weights["cfgmm.project.weight"], start["labeler"]["cfgmm.project.weight"]):
         raise UgplError("A training step left the weights as they were.")
-    return {"on": in_words(backend), "loss": loss, "seconds": time.monotonic() - started}
+    return {"on": str(backend), "loss": loss, "seconds": time.monotonic() - started}
 
 
 def answer(name: str, device: str | None = None, precision: str | None = None) -> dict:
     try:
-        backend = api.open_backend(name, device or "cpu", precision)
-        return take_a_step(backend) if device else {"accelerators": backend.accelerators()}
+        backend = open_backend(name, device or "cpu", precision)
+        return take_a_step(backend) if device else {"accelerators": backend.devices.accelerators()}
     except Exception as error:
         first_line = next(iter(str(error).strip().splitlines()), "")
         return {"error": explained(error) or f"{type(error).__name__}: {first_line}"}

@@ -1,111 +1,61 @@
-"""Training frames, masks and flow, decoded once and kept on disk for access in any order."""
+"""The cache keeps what a task has decoded or computed on disk, for access in any order."""
 
 import io
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from ugpl.console import progress
-from ugpl.data import flow
-from ugpl.data.clips import Clip
-from ugpl.data.focus import SHARP_HEADROOM
-from ugpl.data.images import read_picture, resize, size_of
-from ugpl.data.priors import masked_priors
-from ugpl.files import remove_if_empty, remove_partial, replacing
-from ugpl.threads import prefetch
+from ugpl.data.clips import Clip, Frame
+from ugpl.system.console import progress
+from ugpl.system.files import remove_if_empty, remove_partial, replacing
+from ugpl.system.threads import prefetch
 
-HEADROOM = 1.5  # times the network's side, so that a crop is never enlarged
-GUIDED = ("sharp-frame", "prior", "sharp-mask")  # the refiner's kinds, all of one size
-OWN_FILE = re.compile(rf"\d{{5,}}\.(frame|mask|flow|{'|'.join(GUIDED)})\.npy")
-
-Wanted = list[tuple[Clip, dict[int, None]]]  # each clip's positions, as a sorted set
+OWN_FILE = re.compile(r"\d{5,}\.[\w-]+\.npy")
 
 
 class Cache:
-    def __init__(self, folder: Path, side: int) -> None:
+    """It holds arrays by their frame and their name, such as "frame" or "flow"."""
+
+    def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.side = side
 
-    def get(self, kind: str, clip: Clip, index: int) -> np.ndarray:
-        """`kind` is "frame", "flow", "mask", which covers pseudo labels too, or in GUIDED."""
-        return np.asarray(np.load(self._path(kind, clip, index), mmap_mode="r"))
+    def get(self, frame: Frame, *names: str) -> list[np.ndarray]:
+        return [np.asarray(np.load(self._path(frame, name), mmap_mode="r")) for name in names]
 
-    def fill_masked(self, clips: list[Clip]) -> None:
-        """Store the frames that have masks, and those masks."""
-        wanted = self._lacking(((x, i) for x in clips for i in x.masks), "frame", "mask")
-        jobs = (
-            (clip, index, frame)
-            for clip, indices in wanted
-            for index, frame in zip(indices, clip.read(indices), strict=True)
-        )
+    def fill(
+        self,
+        frames: Iterable[Frame],
+        names: Sequence[str],
+        read: Callable[[Clip, list[int]], Iterable[tuple]],
+        make: Callable[..., Sequence[np.ndarray]],
+    ) -> None:
+        """Store the named arrays of each frame that lacks them.
 
-        def store(clip: Clip, index: int, frame: np.ndarray) -> None:
-            self._save("frame", clip, index, self._shrink(frame))
-            self._save("mask", clip, index, self._shrink(clip.masks[index].read()))
+        `read(clip, positions)` gives a tuple for each position, which starts with that position.
+        `make(clip, *that tuple)` returns the arrays, and runs on several threads.
+        """
+        lacking: dict[str, tuple[Clip, list[int]]] = {}
+        distinct = {(index, clip.name): clip for clip, index in frames}
+        for (index, _), clip in sorted(distinct.items()):
+            if not all(self._path((clip, index), name).exists() for name in names):
+                lacking.setdefault(clip.name, (clip, []))[1].append(index)
 
-        _store_all("frames", store, jobs, wanted)
+        def store(job: tuple) -> None:
+            for name, array in zip(names, make(*job), strict=True):
+                content = io.BytesIO()  # NumPy's own write does not say that a disk is full
+                np.save(content, array)
+                with replacing(self._path(job[:2], name)) as temporary:
+                    temporary.write_bytes(content.getbuffer())
 
-    def fill_guided(self, clips: list[Clip]) -> None:
-        """Store the frames that have masks, those masks, and what their neighbours foretell."""
-        wanted = self._lacking(((x, i) for x in clips for i in x.masks), *GUIDED)
-        jobs = (
-            (clip, *item)
-            for clip, indices in wanted
-            for item in masked_priors(clip, self.side)
-            if item[0] in indices
-        )
+        jobs = ((clip, *item) for clip, indices in lacking.values() for item in read(clip, indices))
+        with progress("cache", sum(len(indices) for _, indices in lacking.values())) as advance:
+            for _ in prefetch(store, jobs):
+                advance()
 
-        def store(clip: Clip, index: int, frame: np.ndarray, prior: np.ndarray) -> None:
-            scale = min(SHARP_HEADROOM * self.side / max(size_of(frame)), 1)
-            width, height = (max(round(scale * length), 1) for length in size_of(frame))
-            for kind, picture in zip(GUIDED, (frame, prior, clip.masks[index].read()), strict=True):
-                self._save(kind, clip, index, resize(picture, (width, height)))
-
-        _store_all("priors", store, jobs, wanted)
-
-    def fill_with_flow(self, frames: Iterable[tuple[Clip, int]], labels: Path) -> None:
-        """Store these frames, their flow, and their masks or else their labels."""
-        wanted = self._lacking(frames, "frame", "mask", "flow")
-        jobs = (
-            (clip, *item)
-            for clip, indices in wanted
-            for item in flow.frame_pairs(clip.read())
-            if item[0] in indices
-        )
-
-        def store(clip: Clip, index: int, frame: np.ndarray, pair: Any) -> None:
-            mask, label = clip.masks.get(index), labels / clip.name / clip.map_name(index)
-            self._save("frame", clip, index, self._shrink(frame))
-            self._save(
-                "mask", clip, index, self._shrink(mask.read() if mask else read_picture(label, "L"))
-            )
-            self._save("flow", clip, index, flow.flow_of(clip, index, pair, self.side))
-
-        _store_all("flow", store, jobs, wanted)
-
-    def _lacking(self, frames: Iterable[tuple[Clip, int]], *kinds: str) -> Wanted:
-        """The frames that are not stored yet, so that a clip with none is not decoded."""
-        wanted: dict[str, tuple[Clip, dict[int, None]]] = {}
-        for clip, index in sorted(frames, key=lambda frame: frame[1]):
-            if not all(self._path(kind, clip, index).exists() for kind in kinds):
-                wanted.setdefault(clip.name, (clip, {}))[1][index] = None
-        return list(wanted.values())
-
-    def _save(self, kind: str, clip: Clip, index: int, array: np.ndarray) -> None:
-        content = io.BytesIO()  # NumPy's own write does not say that a disk is full
-        np.save(content, array)
-        with replacing(self._path(kind, clip, index)) as temporary:
-            temporary.write_bytes(content.getbuffer())
-
-    def _shrink(self, picture: np.ndarray) -> np.ndarray:
-        width, height = (min(length, round(HEADROOM * self.side)) for length in size_of(picture))
-        return resize(picture, (width, height))
-
-    def _path(self, kind: str, clip: Clip, index: int) -> Path:
-        return self.folder / clip.name / f"{index:05d}.{kind}.npy"
+    def _path(self, frame: Frame, name: str) -> Path:
+        return self.folder / frame[0].name / f"{frame[1]:05d}.{name}.npy"
 
 
 def clear_cache(folder: Path, clip_names: Iterable[str]) -> None:
@@ -117,11 +67,3 @@ def clear_cache(folder: Path, clip_names: Iterable[str]) -> None:
                 path.unlink()
             remove_if_empty(inner)
     remove_if_empty(folder)
-
-
-def _store_all(
-    title: str, store: Callable[..., None], jobs: Iterable[tuple], wanted: Wanted
-) -> None:
-    with progress(title, sum(len(indices) for _, indices in wanted)) as advance:
-        for _ in prefetch(lambda job: store(*job), jobs):
-            advance()

@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
-from ugpl.data.conventions import UNSTATED, Conventions
+from ugpl.data.conventions import NO_CONVENTIONS, Conventions
 from ugpl.data.images import read_picture
 from ugpl.data.masks import Mask
 from ugpl.data.names import folded
@@ -29,9 +30,10 @@ class Clip:
     own_name: str = ""  # where `distinct` has put the dataset's name before it
     sparse: bool = False  # --every leaves its masks alone
     stills: bool = False  # the frames are unrelated pictures
-    conventions: Conventions = UNSTATED
+    conventions: Conventions = NO_CONVENTIONS
     # Each object's own masks, where they are on different frames. `masks` are then incomplete.
     objects: tuple[Mapping[int, Mask], ...] = ()
+    reads_ahead: ClassVar[bool] = True  # another thread may read its frames
 
     @property
     def footage(self) -> tuple[Path, ...]:
@@ -69,6 +71,14 @@ class Clip:
         chosen = self.files if wanted is None else [self.files[index] for index in sorted(wanted)]
         return map(read_picture, chosen)
 
+    def read_numbered(self, indices: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield each of these sorted positions with its frame."""
+        return zip(indices, self.read(indices), strict=True)
+
+    def read_map(self, maps: Path, index: int) -> np.ndarray:
+        """Read a frame's map or label from a folder that ugpl has written."""
+        return read_picture(maps / self.name / self.map_name(index), "L")
+
     def read_with_alpha(self) -> Iterator[np.ndarray]:
         if not self.files:
             return read_video(self.source, alpha=True)
@@ -84,6 +94,9 @@ class Clip:
 
     def without_masks(self, positions: Container[int]) -> "Clip":
         return replace(self, masks={i: x for i, x in self.masks.items() if i not in positions})
+
+
+Frame = tuple[Clip, int]  # a clip, and a position in it
 
 
 def distinct(clips: Sequence[Clip]) -> list[Clip]:

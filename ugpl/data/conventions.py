@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from ugpl.config_file import read_yaml
-from ugpl.data.findings import Findings
+from ugpl.data.diagnostics import Diagnostics
 from ugpl.data.names import child, folded
 from ugpl.errors import UgplError
+from ugpl.system.yaml_files import read_yaml
 
 FILE_NAMES = ("ugpl.yaml", "ugpl.yml", "ugpl.yaml.txt")  # Notepad adds the last ending
 
@@ -102,7 +102,7 @@ class Conventions:
         return f" To say what you mean, put a line in {self.file}: {lines}.{scope}"
 
 
-UNSTATED = Conventions()
+NO_CONVENTIONS = Conventions()
 
 
 class ConventionsFile:
@@ -124,9 +124,11 @@ class ConventionsFile:
             settings |= self.stated.get(folded(name).strip(), {})
         return Conventions(**settings, file=self.path, clip=clip_names[0] if clip_names else "")
 
-    def require_clips(self, names: Iterable[str], findings: Findings) -> None:
+    def require_clips(self, names: Iterable[str], diagnostics: Diagnostics) -> None:
         for unknown in sorted(self.stated.keys() - {"", *(folded(name).strip() for name in names)}):
-            findings.problems.append(f"{self.path}: no clip is named {unknown!r}. Mend that line.")
+            diagnostics.problems.append(
+                f"{self.path}: no clip is named {unknown!r}. Mend that line."
+            )
 
     def _add(self, key: str, text: str) -> None:
         clip, _, setting = folded(key).replace("\\", "/").rpartition("/")
@@ -144,11 +146,11 @@ class ConventionsFile:
 
 def _lines(path: Path) -> list[tuple[str, str]]:
     """A clip's settings may also be indented under its name."""
-    tree = read_yaml(path, as_text=True) or {}
+    tree = read_yaml(path) or {}
     if not isinstance(tree, dict):
         raise UgplError(f"{path} must hold `setting: value` lines, with a space after the colon.")
     return [
-        (f"{key}/{inner}" if inner else key, str(text))
+        (f"{key}/{inner}" if inner else str(key), str(text or ""))
         for key, value in tree.items()
         for inner, text in (value.items() if isinstance(value, dict) else [("", value)])
     ]

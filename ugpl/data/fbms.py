@@ -7,7 +7,7 @@ from pathlib import Path
 from ugpl.data import names
 from ugpl.data.clips import Clip
 from ugpl.data.conventions import Foreground
-from ugpl.data.findings import Findings
+from ugpl.data.diagnostics import Diagnostics
 from ugpl.data.masks import Mask
 from ugpl.data.names import folded
 from ugpl.data.pairing import pair_all
@@ -19,7 +19,7 @@ ENTRY = re.compile(
 )
 
 
-def with_fbms_masks(folder: Path, clip: Clip, findings: Findings) -> Clip:
+def with_fbms_masks(folder: Path, clip: Clip, diagnostics: Diagnostics) -> Clip:
     files = [path for path in names.files(folder) if "prob_gt" not in folded(path.stem)]
     files = [path for path in files if path.suffix.lower() == ".ppm"] or files
     text = "".join(path.read_text("latin-1") for path in names.files(folder, {".dat"}))
@@ -33,7 +33,7 @@ def with_fbms_masks(folder: Path, clip: Clip, findings: Findings) -> Clip:
     paired = pair_all(
         [path for path in files if folded(path.name) not in stated],
         clip,
-        findings,
+        diagnostics,
         clip.conventions,
     )
     paired |= {stated[folded(path.name)]: path for path in files if folded(path.name) in stated}

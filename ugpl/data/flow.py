@@ -4,7 +4,7 @@ A frame's flow is either a *motion*, int8 [H, W, 2] with the largest motion at 1
 that the user supplied, uint8 [H, W, 3].
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
@@ -98,6 +98,16 @@ def frame_pairs(frames: Iterable[np.ndarray]) -> Iterator[FramePair]:
             pair = (following, following)
         index, current = index + 1, following
     yield index, current, pair
+
+
+def pairs_in(clip: Clip, indices: Collection[int] | None = None) -> Iterator[FramePair]:
+    """Yield `frame_pairs` of a clip's frames at these positions, or of all its frames."""
+    if indices is None:
+        return frame_pairs(clip.read())
+    wanted = set(indices)
+    near = sorted({i + x for i in wanted for x in (-1, 0, 1)} & {*range(clip.length)})
+    pairs = frame_pairs(clip.read(near)) if near else ()
+    return ((near[n], frame, pair) for n, frame, pair in pairs if near[n] in wanted)
 
 
 def flow_of(clip: Clip, index: int, pair: tuple[np.ndarray, np.ndarray], side: int) -> np.ndarray:

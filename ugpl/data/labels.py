@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ugpl.console import progress
 from ugpl.data import names
 from ugpl.data.checks import require_size
 from ugpl.data.clips import Clip
 from ugpl.data.conventions import ConventionsFile
-from ugpl.data.findings import Findings
+from ugpl.data.diagnostics import Diagnostics
 from ugpl.data.images import Size, open_image, read_picture, size_of
 from ugpl.data.mask_encodings import LARGEST_INDEX, Decoded, is_coloured, is_lossy, strength_of
 from ugpl.data.mask_folders import unmergeable, with_masks_in, with_objects
@@ -20,7 +19,8 @@ from ugpl.data.masks import Mask
 from ugpl.data.pairing import folders_of, pair_all
 from ugpl.data.review import Sketch, review
 from ugpl.errors import some
-from ugpl.threads import prefetch
+from ugpl.system.console import progress
+from ugpl.system.threads import prefetch
 
 SOFT_LEVELS = 32  # more greys than a mask has objects
 
@@ -57,23 +57,24 @@ def as_maps(files: dict[int, Mask]) -> Labels:
 
 
 def find_labels(
-    root: Path, clips: list[Clip], every: int, sizes: dict[Path, set[Size]], findings: Findings
+    root: Path,
+    clips: list[Clip],
+    every: int,
+    sizes: dict[Path, set[Size]],
+    diagnostics: Diagnostics,
 ) -> dict[str, Labels]:
     """Every file is read through. `sizes` has those of each source's frames."""
     folders, found, file = folders_of(root, clips), {}, ConventionsFile(root)
 
-    def check(clip: Clip) -> tuple[Labels, Findings]:
-        own, kept = Findings(), clip.thinned(every).masks
+    def check(clip: Clip) -> tuple[Labels, Diagnostics]:
+        own, kept = Diagnostics(), clip.thinned(every).masks
         supplied = replace(clip, masks={}, conventions=file.of(clip.name))
         if clip.name in folders:
             supplied = _with_labels_in(folders[clip.name], supplied, own)
         given = supplied.masks
         wanted = [index for index in range(clip.length) if index not in kept]
         if beyond := [label.path for index, label in given.items() if index >= clip.length]:
-            own.problems.append(
-                f"{beyond[0]} is past the last frame. Number the files from 0."
-                + supplied.conventions.question("numbering", {"they count from 1": "from 1"})
-            )
+            own.problems.append(past_the_end(beyond[0], supplied))
         if missing := [clip.map_name(index) for index in wanted if index not in given]:
             own.problems.append(
                 f"{root / clip.name} lacks the labels {some(missing)}. "
@@ -99,18 +100,24 @@ def find_labels(
     with progress("labels", len(clips)) as advance:
         for clip, (labels, own) in zip(clips, prefetch(check, clips), strict=True):
             found[clip.name] = labels
-            findings.add(own)
+            diagnostics.add(own)
             advance()
     return found
 
 
-def _with_labels_in(folder: Path, clip: Clip, findings: Findings) -> Clip:
+def past_the_end(path: Path, clip: Clip) -> str:
+    """Return the refusal of another tool's file whose number is beyond the clip's last frame."""
+    question = clip.conventions.question("numbering", {"they count from 1": "from 1"})
+    return f"{path} is past the last frame. Number the files from 0.{question}"
+
+
+def _with_labels_in(folder: Path, clip: Clip, diagnostics: Diagnostics) -> Clip:
     """Labels must cover every frame, so folders beside them, such as cut-outs, can add nothing."""
     if names.files(folder) and not clip.conventions.frame_number:
-        files = pair_all(names.pictures(folder, findings), clip, findings, clip.conventions)
-        return with_objects(clip, files, [], findings)
-    if (clip := with_masks_in(folder, clip, findings)).objects:
-        findings.problems.append(unmergeable(clip, "into labels"))
+        files = pair_all(names.pictures(folder, diagnostics), clip, diagnostics, clip.conventions)
+        return with_objects(clip, files, [], diagnostics)
+    if (clip := with_masks_in(folder, clip, diagnostics)).objects:
+        diagnostics.problems.append(unmergeable(clip, "into labels"))
     return clip
 
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from ugpl.data import benchmarks, footage, names, pairing, splits, stills
 from ugpl.data.clips import Clip, distinct
 from ugpl.data.conventions import ConventionsFile
+from ugpl.data.diagnostics import Diagnostics
 from ugpl.data.fbms import with_fbms_masks
-from ugpl.data.findings import Findings
 from ugpl.data.mask_folders import with_masks, with_masks_in, with_objects
 from ugpl.data.names import VIDEO_SUFFIXES, child, first_child, folded
 from ugpl.data.splits import Dataset
@@ -30,33 +30,33 @@ class Found(NamedTuple):
     lists: Path | None = None  # the layout's own folder of split lists
 
 
-def find_dataset(root: Path, findings: Findings) -> Dataset:
-    dataset = recognise(root, findings)
+def find_dataset(root: Path, diagnostics: Diagnostics) -> Dataset:
+    dataset = recognise(root, diagnostics)
     if dataset is None:
         raise UgplError(
             f"{root} has no frames in a layout that ugpl knows. Put each clip in "
             "videos/<name>.mp4 or videos/<name>/, and its masks in masks/<name>/."
         )
     if not any(clip.masks for clip in dataset.all):
-        findings.problems.append(
+        diagnostics.problems.append(
             f"{root} has no masks. Put them in masks/<name>/, named after their frames "
             "(for a video: 00000.png, 00010.png, ...)."
         )
     return dataset
 
 
-def find_footage(path: Path, findings: Findings) -> Dataset:
+def find_footage(path: Path, diagnostics: Diagnostics) -> Dataset:
     """A video, a folder of frames, a folder of either, or a dataset without its masks."""
     if path.is_file():
         clips = [Clip(path.stem, path)]
-    elif dataset := recognise(path, findings, masks=False):
+    elif dataset := recognise(path, diagnostics, masks=False):
         return dataset
-    elif stills.holds_stills(path) and child(names.unwrapped(path), *stills.MASK_FOLDERS):
+    elif stills.holds_stills(path) and child(names.unwrapped(path), *stills.STILL_MASK_FOLDERS):
         images = child(names.unwrapped(path), *stills.IMAGE_FOLDERS) or path
-        pictures = tuple(names.pictures_by_stem(images, findings).values())
+        pictures = tuple(names.pictures_by_stem(images, diagnostics).values())
         clips = [Clip(images.name, images, pictures, stills=True)]
     else:
-        clips = footage.loose_footage(path, findings)
+        clips = footage.loose_footage(path, diagnostics)
     # A clip that is taken out of its dataset keeps what is stated for it there.
     if folded((videos := clips[0].source.absolute().parent).name) == "videos":
         file = ConventionsFile(videos.parent)
@@ -64,17 +64,17 @@ def find_footage(path: Path, findings: Findings) -> Dataset:
     return splits.unsplit("footage", clips)
 
 
-def find_truth(root: Path, findings: Findings) -> Dataset:
+def find_truth(root: Path, diagnostics: Diagnostics) -> Dataset:
     """A dataset, or its masks alone: in a folder for each sequence, or of still images."""
-    if dataset := recognise(root, findings):
+    if dataset := recognise(root, diagnostics):
         return dataset
     unwrapped = names.unwrapped(root)
-    folder = child(unwrapped, *stills.MASK_FOLDERS) or root
+    folder = child(unwrapped, *stills.STILL_MASK_FOLDERS) or root
     in_dataset = [root.resolve().parent] * (folded(root.resolve().name) in names.MASK_FOLDERS)
     file = ConventionsFile(root, unwrapped, *in_dataset)
     inner = {x for x in names.input_folders(folder) if names.files(x) or names.folders(x)}
     if len(names.files(folder)) > footage.MOST_STRAYS * bool(inner):
-        files = tuple(names.pictures_by_stem(folder, findings).values())
+        files = tuple(names.pictures_by_stem(folder, diagnostics).values())
         stated = file.of()
         masks = {index: stills.still_mask(path, stated) for index, path in enumerate(files)}
         clips = [Clip(folder.resolve().name, folder, files, masks, stills=True, conventions=stated)]
@@ -82,36 +82,36 @@ def find_truth(root: Path, findings: Findings) -> Dataset:
         raise UgplError(f"{folder} has no masks. Put them in a folder for each sequence.")
     else:
         entries = names.entries(folder)
-        found = [_masks_alone(x, file, findings) if x in inner else None for x in entries]
-        clips = footage.present(entries, found, findings)
+        found = [_masks_alone(x, file, diagnostics) if x in inner else None for x in entries]
+        clips = footage.present(entries, found, diagnostics)
     return _split(
-        Found("masks", [replace(x, dataset=dataset_name(root)) for x in clips]), root, findings
+        Found("masks", [replace(x, dataset=dataset_name(root)) for x in clips]), root, diagnostics
     )
 
 
-def _masks_alone(folder: Path, file: ConventionsFile, findings: Findings) -> Clip:
+def _masks_alone(folder: Path, file: ConventionsFile, diagnostics: Diagnostics) -> Clip:
     """Without frames, the masks' own names stand for theirs, unless only the numbers can."""
     clip = Clip(folder.name, folder, conventions=(stated := file.of(folder.name)))
     if names.folders(folder) or stated.numbering or stated.frame_number:
-        return with_masks_in(folder, clip, findings)
-    files = tuple(names.pictures_by_stem(folder, findings).values())
-    return with_objects(replace(clip, files=files), dict(enumerate(files)), [], findings)
+        return with_masks_in(folder, clip, diagnostics)
+    files = tuple(names.pictures_by_stem(folder, diagnostics).values())
+    return with_objects(replace(clip, files=files), dict(enumerate(files)), [], diagnostics)
 
 
-def recognise(root: Path, findings: Findings, masks: bool = True) -> Dataset | None:
+def recognise(root: Path, diagnostics: Diagnostics, masks: bool = True) -> Dataset | None:
     """A layout, or one that is divided among folders such as Trainingset and Testset."""
     names.require_folder(root)
     roots = list(dict.fromkeys((root, names.unwrapped(root))))
-    reader = _Reader(roots, findings, masks)
+    reader = _Reader(roots, diagnostics, masks)
     for folder in roots:
         if found := reader.read(folder):
-            dataset: Dataset | None = _split(found, folder, findings)
+            dataset: Dataset | None = _split(found, folder, diagnostics)
             break
     else:
         dataset = _in_parts(roots[-1], reader)
     if dataset:
         known = [name for x in dataset.all for name in (x.own_name or x.name, x.source.name)]
-        ConventionsFile(*roots).require_clips(known, findings)
+        ConventionsFile(*roots).require_clips(known, diagnostics)
     return dataset
 
 
@@ -124,12 +124,12 @@ def _in_parts(root: Path, reader: "_Reader") -> Dataset | None:
                 parts.append((part, found, inner))
                 break
     if len(parts) <= 1:  # such as DAVIS-trainval, which has a split of its own
-        return _split(*parts[0][1:], reader.findings) if parts else None
+        return _split(*parts[0][1:], reader.diagnostics) if parts else None
     train, val, test = (
         [c for x, found, _ in parts if x == part for c in found.clips] for part in PARTS
     )
     layout, clips = parts[0][1].layout, distinct(train + val + test)
-    if listed := splits.by_lists(layout, clips, root, reader.findings):
+    if listed := splits.by_lists(layout, clips, root, reader.diagnostics):
         return listed
     if train and (val or test):
         return Dataset(layout, clips, train, val or test, "its folders")
@@ -151,20 +151,20 @@ def dataset_name(root: Path) -> str:
     return Path(os.path.normpath(root.absolute())).name
 
 
-def _split(found: Found, root: Path, findings: Findings) -> Dataset:
+def _split(found: Found, root: Path, diagnostics: Diagnostics) -> Dataset:
     """Lists beside the data come first. Own data is never taken for a benchmark."""
     layout, clips, lists = found
     return (
-        splits.by_lists(layout, clips, root, findings)
-        or (splits.by_lists(layout, clips, lists, findings) if lists else None)
+        splits.by_lists(layout, clips, root, diagnostics)
+        or (splits.by_lists(layout, clips, lists, diagnostics) if lists else None)
         or (splits.by_benchmark(layout, clips) if layout != OWN else None)
         or splits.unsplit(layout, clips)
     )
 
 
 class _Reader:
-    def __init__(self, roots: list[Path], findings: Findings, masks: bool) -> None:
-        self.roots, self.findings, self.masks = roots, findings, masks
+    def __init__(self, roots: list[Path], diagnostics: Diagnostics, masks: bool) -> None:
+        self.roots, self.diagnostics, self.masks = roots, diagnostics, masks
         self.conventions_in = cache(lambda root: ConventionsFile(*roots, root))
 
     def read(self, root: Path) -> Found | None:
@@ -188,13 +188,13 @@ class _Reader:
             layout = "SegTrack-V2" if masks and not annotations else "the authors'"
         else:
             return None
-        clips = self._stated(layout, footage.clips_in(frames, self.findings), root)
+        clips = self._stated(layout, footage.clips_in(frames, self.diagnostics), root)
         if masks and self.masks:
-            clips = with_masks(clips, masks, self.findings)
+            clips = with_masks(clips, masks, self.diagnostics)
         flow = first_child(root, "flow", "raft_flow")
-        clips = pairing.with_flow(clips, flow, self.findings)
+        clips = pairing.with_flow(clips, flow, self.diagnostics)
         if self.masks and flow and names.entries(flow) and not any(clip.flow for clip in clips):
-            self.findings.problems.append(
+            self.diagnostics.problems.append(
                 f"{flow} has no clip's flow. Put it in <clip>/<frame>.flo or .png, or move it out."
             )
         return Found(layout, clips, lists)
@@ -215,21 +215,21 @@ class _Reader:
         layout: str,
         root: Path,
         parts: list[tuple[Path, Path | None, Path | None]],
-        masked: Callable[[Path, Clip, Findings], Clip],
+        masked: Callable[[Path, Clip, Diagnostics], Clip],
     ) -> Found:
         """Each part is a sequence's folder, its frames' and its masks'."""
         clips = []
         for folder, frames, masks in parts:
-            if clip := footage.clip_at(frames, self.findings) if frames else None:
+            if clip := footage.clip_at(frames, self.diagnostics) if frames else None:
                 (clip,) = self._stated(
                     layout, [replace(clip, name=folder.name, source=folder)], root
                 )
                 if masks and self.masks:
-                    clip = masked(masks, clip, self.findings)
+                    clip = masked(masks, clip, self.diagnostics)
             elif masks and self.masks:
-                self.findings.problems.append(f"{masks} has no frames beside it. Add them.")
+                self.diagnostics.problems.append(f"{masks} has no frames beside it. Add them.")
             clips.append(clip)
-        return Found(layout, footage.present([x for x, _, _ in parts], clips, self.findings))
+        return Found(layout, footage.present([x for x, _, _ in parts], clips, self.diagnostics))
 
     def _in_visal(self, root: Path) -> Found | None:
         """One flat folder of masks, beside the sequences' folders or a folder of those."""
@@ -238,12 +238,12 @@ class _Reader:
         if not (masks and masks.is_dir() and names.files(masks) and others):
             return None
         if frames := child(root, "ViSal") or (None if any(map(names.files, others)) else others[0]):
-            clips = footage.clips_in(frames, self.findings)
+            clips = footage.clips_in(frames, self.diagnostics)
         else:
-            found = [footage.clip_at(x, self.findings) for x in others]
-            clips = footage.present(others, found, self.findings)
+            found = [footage.clip_at(x, self.diagnostics) for x in others]
+            clips = footage.present(others, found, self.diagnostics)
         clips = self._stated("ViSal", clips, root)
-        return Found("ViSal", with_masks(clips, masks, self.findings) if self.masks else clips)
+        return Found("ViSal", with_masks(clips, masks, self.diagnostics) if self.masks else clips)
 
     def _stated(self, layout: str, clips: list[Clip], root: Path) -> list[Clip]:
         file, usual = self.conventions_in(root), benchmarks.usual_conventions

@@ -9,59 +9,61 @@ from pathlib import Path
 
 from ugpl.data import names, pairing
 from ugpl.data.clips import Clip
-from ugpl.data.findings import Findings
+from ugpl.data.diagnostics import Diagnostics
 from ugpl.data.masks import Mask
 from ugpl.data.names import IMAGE_SUFFIXES, UNREAD_SUFFIXES, VIDEO_SUFFIXES, folded
 from ugpl.errors import UgplError, some
-from ugpl.threads import prefetch
+from ugpl.system.threads import prefetch
 
 Files = Mapping[int, Path]  # by frame position
 
 
-def with_masks(clips: list[Clip], root: Path, findings: Findings) -> list[Clip]:
+def with_masks(clips: list[Clip], root: Path, diagnostics: Diagnostics) -> list[Clip]:
     """The clips with the masks in `root/<name>/`, or in `root` itself under their frames' names."""
     folders = pairing.folders_of(root, clips)
     for folder in sorted(set(names.folders(root)) - set(folders.values())):
-        findings.problems.append(
+        diagnostics.problems.append(
             f"{folder} matches no clip. Name it after one of: {some(c.name for c in clips)}."
         )
-    loose = _by_frame_name(_mask_files(root, findings), clips, findings)
+    loose = _by_frame_name(_mask_files(root, diagnostics), clips, diagnostics)
     for name in loose.keys() & folders.keys():
-        findings.problems.append(
+        diagnostics.problems.append(
             f"{some(loose[name].values())}: masks of {name} outside its folder. "
             f"Move them into {folders[name]}."
         )
     return [
-        with_masks_in(folders[clip.name], clip, findings)
+        with_masks_in(folders[clip.name], clip, diagnostics)
         if clip.name in folders
-        else with_objects(clip, loose.get(clip.name, {}), [], findings)
+        else with_objects(clip, loose.get(clip.name, {}), [], diagnostics)
         for clip in clips
     ]
 
 
-def with_masks_in(folder: Path, clip: Clip, findings: Findings) -> Clip:
+def with_masks_in(folder: Path, clip: Clip, diagnostics: Diagnostics) -> Clip:
     """The folder's own files show all objects. Each folder inside it shows one."""
-    whole, objects = _objects_in(folder, clip, findings)
+    whole, objects = _objects_in(folder, clip, diagnostics)
     for inner in names.folders(folder):
         if deeper := [x for x in names.folders(inner) if names.files(x)]:
-            findings.problems.append(f"{deeper[0]} lies too deep. Move its masks up into {inner}.")
-        own, named = _objects_in(inner, clip, findings)
+            diagnostics.problems.append(
+                f"{deeper[0]} lies too deep. Move its masks up into {inner}."
+            )
+        own, named = _objects_in(inner, clip, diagnostics)
         if own and whole and not inner.name.isdecimal():
-            findings.problems.append(
+            diagnostics.problems.append(
                 f"{inner} lies beside loose masks, so it may be an object, a backup or a preview. "
                 "Move it out, or move the loose masks into an object's folder of their own."
             )
         objects += [own, *named]
-    return with_objects(clip, whole, objects, findings)
+    return with_objects(clip, whole, objects, diagnostics)
 
 
-def with_objects(clip: Clip, whole: Files, objects: list[Files], findings: Findings) -> Clip:
+def with_objects(clip: Clip, whole: Files, objects: list[Files], diagnostics: Diagnostics) -> Clip:
     stated = clip.conventions
     if stated.blank == "undrawn":
         whole, *objects = (_drawn(files, clip) for files in (whole, *objects))
     objects = [files for files in objects if files]
     for files in objects:
-        findings.problems += [
+        diagnostics.problems += [
             f"{whole[index]} and {files[index]} belong to the same frame. Keep one."
             for index in sorted(whole.keys() & files.keys())
         ]
@@ -78,7 +80,7 @@ def with_objects(clip: Clip, whole: Files, objects: list[Files], findings: Findi
         return clip
     clip = replace(clip, objects=tuple(map(merged, together.values())))
     if whole:
-        findings.problems.append(unmergeable(clip, f"to go with {next(iter(whole.values()))}"))
+        diagnostics.problems.append(unmergeable(clip, f"to go with {next(iter(whole.values()))}"))
     return clip
 
 
@@ -94,24 +96,26 @@ def unmergeable(clip: Clip, purpose: str) -> str:
     )
 
 
-def _objects_in(folder: Path, clip: Clip, findings: Findings) -> tuple[Files, list[Files]]:
+def _objects_in(folder: Path, clip: Clip, diagnostics: Diagnostics) -> tuple[Files, list[Files]]:
     """Where the frame's number is stated, files whose names differ otherwise are objects."""
-    files, stated = _mask_files(folder, findings), clip.conventions
+    files, stated = _mask_files(folder, diagnostics), clip.conventions
     groups: dict[str, list[Path]] = defaultdict(list)
     if stated.spare_masks:
-        matched, spare = pairing.pair(files, clip, findings, stated)
-        findings.notes += [f"Passed over, as masks without a frame: {some(spare)}."] * bool(spare)
+        matched, spare = pairing.pair(files, clip, diagnostics, stated)
+        diagnostics.notes += [f"Passed over, as masks without a frame: {some(spare)}."] * bool(
+            spare
+        )
         groups[""] = files = list(matched.values())
     else:
         for path in files:
             groups[_without_frame_number(path, clip) if stated.frame_number else ""].append(path)
-    paired: list[Files] = [pairing.pair_all(x, clip, findings, stated) for x in groups.values()]
+    paired: list[Files] = [pairing.pair_all(x, clip, diagnostics, stated) for x in groups.values()]
     if not (stated.frame_number or stated.missing_objects or stated.published):
-        _require_one_wording(files, clip, findings)
+        _require_one_wording(files, clip, diagnostics)
     return (paired[0], []) if len(paired) == 1 else ({}, paired)
 
 
-def _require_one_wording(files: list[Path], clip: Clip, findings: Findings) -> None:
+def _require_one_wording(files: list[Path], clip: Clip, diagnostics: Diagnostics) -> None:
     """Beside `00010_cat`, `00020_ball` may show the ball alone."""
     frames = {folded(frame.stem) for frame in clip.files}
     wordings = {
@@ -119,7 +123,7 @@ def _require_one_wording(files: list[Path], clip: Clip, findings: Findings) -> N
     }
     if len(worded := [path for words, path in wordings.items() if words]) > 1:
         stated = clip.conventions
-        findings.problems.append(
+        diagnostics.problems.append(
             f"{worded[0]} and {worded[1].name} are worded differently, so each may show one object "
             "alone. Name all masks alike, or give each object a folder of its own."
             + stated.question("frame_number", {"the words name objects": "1"})
@@ -133,9 +137,9 @@ def _without_frame_number(path: Path, clip: Clip) -> str:
     return " ".join([re.sub(r"\d+", "#", folded(path.stem)), *others])
 
 
-def _mask_files(folder: Path, findings: Findings) -> list[Path]:
+def _mask_files(folder: Path, diagnostics: Diagnostics) -> list[Path]:
     """A frame's file in another format is a mask too, unless it was exported beside itself."""
-    found = names.pictures(folder, findings)
+    found = names.pictures(folder, diagnostics)
     exported = {folded(path.name).split(".")[0] for path in found}
     if others := [
         path
@@ -144,25 +148,27 @@ def _mask_files(folder: Path, findings: Findings) -> list[Path]:
         and folded(path.name).split(".")[0] not in exported
         and (path.suffix.lower() in VIDEO_SUFFIXES or re.search(r"\d", path.stem))
     ]:
-        findings.problems.append(
+        diagnostics.problems.append(
             f"{some(others)}: among masks, but not pictures. Export each frame's mask as a PNG "
             "file, or move these out."
         )
     return found
 
 
-def _by_frame_name(files: list[Path], clips: list[Clip], findings: Findings) -> dict[str, Files]:
+def _by_frame_name(
+    files: list[Path], clips: list[Clip], diagnostics: Diagnostics
+) -> dict[str, Files]:
     frames: dict[str, list[tuple[str, int]]] = defaultdict(list)
     for clip in clips if files else ():
         for position, frame in enumerate(clip.files):
             frames[folded(frame.stem)].append((clip.name, position))
     found: dict[str, dict[int, Path]] = defaultdict(dict)
-    for stem, path in names.by_stem(files, findings).items():
+    for stem, path in names.by_stem(files, diagnostics).items():
         if len(frames[stem]) == 1:
             name, position = frames[stem][0]
             found[name][position] = path
         else:
-            findings.problems.append(
+            diagnostics.problems.append(
                 f"{path} lies outside the clips' folders, and its name is not one frame's alone. "
                 f"Move it into {path.parent / '<clip>'}."
             )

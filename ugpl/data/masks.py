@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ugpl.data.conventions import UNSTATED, Conventions, Foreground
+from ugpl.data.conventions import NO_CONVENTIONS, Conventions, Foreground
 from ugpl.data.images import open_image, size_of
 from ugpl.data.mask_encodings import Decoded, InDoubt, Remark, decode, strength_of
 from ugpl.errors import UgplError
@@ -19,7 +19,7 @@ WHITE_PAINT = Foreground("above", ("250",))
 @dataclass(frozen=True, slots=True)
 class Mask:
     files: tuple[Path, ...]  # one, or one for each object
-    conventions: Conventions = UNSTATED
+    conventions: Conventions = NO_CONVENTIONS
 
     @property
     def path(self) -> Path:
@@ -43,7 +43,9 @@ class Mask:
         return Decoded(merged, remarks[0] if remarks else Remark.EMPTY, colours)
 
 
-def decoded(image: Image.Image, source: object, conventions: Conventions = UNSTATED) -> Decoded:
+def decoded(
+    image: Image.Image, source: object, conventions: Conventions = NO_CONVENTIONS
+) -> Decoded:
     try:
         return decode(image, source, conventions.object)
     except InDoubt as doubt:

@@ -6,9 +6,9 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
-from ugpl.data.findings import Findings
+from ugpl.data.diagnostics import Diagnostics
 from ugpl.errors import UgplError, some
-from ugpl.ledger import is_output
+from ugpl.formats.run_record import is_output
 
 IMAGE_SUFFIXES = {
     ".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".gif",
@@ -86,12 +86,12 @@ def _holds_only_output(folder: Path, depth: int = 3) -> bool:
     return bool(depth and first and alone and _holds_only_output(Path(first), depth - 1))
 
 
-def pictures(folder: Path, findings: Findings) -> list[Path]:
+def pictures(folder: Path, diagnostics: Diagnostics) -> list[Path]:
     """One that cannot be read is a problem, unless it was exported beside itself."""
     found = files(folder)
     stems = {folded(path.stem) for path in found}
     if unread := [x for x in files(folder, UNREAD_SUFFIXES) if folded(x.stem) not in stems]:
-        findings.problems.append(
+        diagnostics.problems.append(
             f"{some(unread)}: ugpl cannot read {unread[0].suffix} files. Export them as PNG."
         )
     return found
@@ -139,14 +139,14 @@ def first_child(folder: Path | None, *names: str) -> Path | None:
     return next(filter(None, (child(folder, name) for name in names)), None)
 
 
-def by_stem(paths: Iterable[Path], findings: Findings) -> dict[str, Path]:
+def by_stem(paths: Iterable[Path], diagnostics: Diagnostics) -> dict[str, Path]:
     """Files under their folded names without the extension, which must differ."""
     found: dict[str, Path] = {}
     for path in paths:
         if (other := found.setdefault(folded(path.stem), path)) != path:
-            findings.problems.append(f"{other} and {path.name} have the same name. Keep one.")
+            diagnostics.problems.append(f"{other} and {path.name} have the same name. Keep one.")
     return found
 
 
-def pictures_by_stem(folder: Path, findings: Findings) -> dict[str, Path]:
-    return by_stem(pictures(folder, findings), findings)
+def pictures_by_stem(folder: Path, diagnostics: Diagnostics) -> dict[str, Path]:
+    return by_stem(pictures(folder, diagnostics), diagnostics)

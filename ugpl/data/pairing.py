@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ugpl.data import names
 from ugpl.data.clips import Clip
-from ugpl.data.conventions import UNSTATED, Conventions
-from ugpl.data.findings import Findings
+from ugpl.data.conventions import NO_CONVENTIONS, Conventions
+from ugpl.data.diagnostics import Diagnostics
 from ugpl.data.names import IMAGE_SUFFIXES, folded
 from ugpl.errors import UgplError
 
@@ -66,7 +66,10 @@ def positions(paths: Sequence[Path], clip: Clip, stated: Conventions) -> list[in
 
 
 def pair(
-    paths: Sequence[Path], clip: Clip, findings: Findings, stated: Conventions = UNSTATED
+    paths: Sequence[Path],
+    clip: Clip,
+    diagnostics: Diagnostics,
+    stated: Conventions = NO_CONVENTIONS,
 ) -> tuple[dict[int, Path], list[Path]]:
     """The files by their frames' positions, and those that match no one frame."""
     paired: dict[int, Path] = {}
@@ -75,7 +78,7 @@ def pair(
         if position is None:
             strays.append(path)
         elif (other := paired.setdefault(position, path)) != path:
-            findings.problems.append(
+            diagnostics.problems.append(
                 f"{other} and {path.name} belong to the same frame. Keep one."
                 + _which_number(path, clip, stated, least=1)
             )
@@ -83,11 +86,14 @@ def pair(
 
 
 def pair_all(
-    paths: Sequence[Path], clip: Clip, findings: Findings, stated: Conventions = UNSTATED
+    paths: Sequence[Path],
+    clip: Clip,
+    diagnostics: Diagnostics,
+    stated: Conventions = NO_CONVENTIONS,
 ) -> dict[int, Path]:
-    paired, strays = pair(paths, clip, findings, stated)
+    paired, strays = pair(paths, clip, diagnostics, stated)
     rule = "after its frame" if clip.files else "by its frame's number alone, from 0"
-    findings.problems += [
+    diagnostics.problems += [
         f"{path} matches no one frame. Name it {rule}.{_which_number(path, clip, stated)}"
         for path in strays
     ]
@@ -127,7 +133,7 @@ def folders_of(root: Path, clips: Iterable[Clip]) -> dict[str, Path]:
     return found
 
 
-def with_flow(clips: list[Clip], root: Path | None, findings: Findings) -> list[Clip]:
+def with_flow(clips: list[Clip], root: Path | None, diagnostics: Diagnostics) -> list[Clip]:
     """The clips with the flow in `root/<name>/`, and no other."""
     flows = {}
     folders = folders_of(root, clips) if root else {}
@@ -135,7 +141,7 @@ def with_flow(clips: list[Clip], root: Path | None, findings: Findings) -> list[
         if folder := folders.get(clip.name):
             # A tool may save both. The vectors say more than their picture.
             files = names.files(folder, {".flo"}) or names.files(folder, IMAGE_SUFFIXES)
-            flows[clip.name] = pair_all(files, clip, findings)
+            flows[clip.name] = pair_all(files, clip, diagnostics)
     return [replace(clip, flow=flows.get(clip.name, {})) for clip in clips]
 
 

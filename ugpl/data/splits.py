@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ugpl.data import benchmarks
 from ugpl.data.clips import Clip
-from ugpl.data.findings import Findings
+from ugpl.data.diagnostics import Diagnostics
 from ugpl.data.names import child, folded
 from ugpl.errors import UgplError, some
 
@@ -34,24 +34,26 @@ def unsplit(layout: str, clips: list[Clip]) -> Dataset:
     return Dataset(layout, clips, clips, clips)
 
 
-def by_lists(layout: str, clips: list[Clip], folder: Path, findings: Findings) -> Dataset | None:
+def by_lists(
+    layout: str, clips: list[Clip], folder: Path, diagnostics: Diagnostics
+) -> Dataset | None:
     """With one list alone, the other split is the remaining clips. A test list is held out."""
     # Windows hides extensions, so that a file that shows as train.txt may end in two.
     paths = {
         split: child(folder, *(stem + end for stem in stems for end in (".txt", ".txt.txt")))
         for split, stems in LISTS.items()
     }
-    lists = {split: _listed(path, clips, findings) for split, path in paths.items() if path}
+    lists = {split: _listed(path, clips, diagnostics) for split, path in paths.items() if path}
     if not lists:
         return None
-    if lists.get("train") == set() and not findings.problems:
-        findings.problems.append(f"{paths['train']} lists no clip. Fill it in, or remove it.")
+    if lists.get("train") == set() and not diagnostics.problems:
+        diagnostics.problems.append(f"{paths['train']} lists no clip. Fill it in, or remove it.")
     everyone = {clip.name for clip in clips}
     val = lists.get("val", lists.get("test", everyone - lists.get("train", set())))
     train = lists.get("train", everyone - val - lists.get("test", set()))
     for split in ("val", "test"):
         if both := sorted(train & lists.get(split, set())):
-            findings.problems.append(
+            diagnostics.problems.append(
                 f"Both train.txt and {split}.txt in {folder} list {some(both)}. Keep each in one."
             )
     parts = ([clip for clip in clips if clip.name in part] for part in (train, val))
@@ -67,12 +69,12 @@ def by_benchmark(layout: str, clips: list[Clip]) -> Dataset | None:
     return None
 
 
-def _listed(path: Path, clips: list[Clip], findings: Findings) -> set[str]:
+def _listed(path: Path, clips: list[Clip], diagnostics: Diagnostics) -> set[str]:
     """A line only ever picks a clip that was found on disk. It never becomes a path."""
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
     except UnicodeDecodeError:
-        findings.problems.append(f"{path} is not UTF-8 text. Save it as UTF-8.")
+        diagnostics.problems.append(f"{path} is not UTF-8 text. Save it as UTF-8.")
         return set()
     # A video answers to its name with or without the extension.
     known = {folded(x.source.name): x for x in clips} | {folded(x.name): x for x in clips}
@@ -85,7 +87,7 @@ def _listed(path: Path, clips: list[Clip], findings: Findings) -> set[str]:
             listed.add(known[name].name)
         elif name and name not in unknown:
             unknown.add(name)
-            findings.problems.append(
+            diagnostics.problems.append(
                 f"{path}, line {number}: no clip is named {line.strip()[:80]!r}. "
                 "List one name a line."
             )

@@ -8,14 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ugpl import ledger
-from ugpl.console import say
 from ugpl.data import layouts, names, pairing, stills, video
 from ugpl.data.clips import Clip, distinct
 from ugpl.data.conventions import ConventionsFile
-from ugpl.data.findings import Findings, strictly
+from ugpl.data.diagnostics import Diagnostics, strictly
 from ugpl.data.images import read_picture
-from ugpl.data.labels import Labels, as_maps
+from ugpl.data.labels import Labels, as_maps, past_the_end
 from ugpl.data.mask_folders import unmergeable, with_masks_in
 from ugpl.data.masks import Mask
 from ugpl.data.review import Sketch, review, review_numbering
@@ -23,8 +21,11 @@ from ugpl.data.splits import Dataset
 from ugpl.errors import UgplError, some
 from ugpl.evaluation.protocol import score, scored_masks, with_any_masks
 from ugpl.evaluation.scores import Scores
-from ugpl.ledger import Entry
-from ugpl.threads import prefetch
+from ugpl.formats import run_record
+from ugpl.formats.manifest import Entry
+from ugpl.formats.run_record import read_record
+from ugpl.system.console import say
+from ugpl.system.threads import prefetch
 
 
 class Output(NamedTuple):
@@ -35,7 +36,7 @@ class Output(NamedTuple):
     entry: Entry | None  # if ugpl wrote them
 
 
-Method = dict[str, Output]  # by clip
+MethodOutputs = dict[str, Output]  # by clip
 
 
 def score_methods(
@@ -44,13 +45,13 @@ def score_methods(
     """All methods are scored on the same frames."""
     layouts.require_distinct_names(truths)
     roots = {name: _maps_of_run(folder, every) for name, folder in folders.items()}
-    with strictly(listed_by_check=False) as findings:
+    with strictly(listed_by_check=False) as diagnostics:
         clips: list[Clip] = []
         for truth in truths:
-            dataset = layouts.find_truth(truth, findings)
+            dataset = layouts.find_truth(truth, diagnostics)
             clips += _chosen(dataset, next(iter(roots.values())), split, every)
-        clips = [_reviewed(clip, findings) for clip in distinct(clips)]
-        methods = {name: _outputs(root, clips, findings) for name, root in roots.items()}
+        clips = [_reviewed(clip, diagnostics) for clip in distinct(clips)]
+        methods = {name: _outputs(root, clips, diagnostics) for name, root in roots.items()}
         clips = _scored(clips, list(methods.values()), every)
         for truth in truths:
             if not any(clip.dataset == layouts.dataset_name(truth) for clip in clips):
@@ -58,7 +59,7 @@ def score_methods(
                     f"{truth} has too few masks to score any sequence: those that a labeler was "
                     "given do not count. Add some, or withhold some with `ugpl label --every N`."
                 )
-        maps = {name: _maps(method, clips, findings) for name, method in methods.items()}
+        maps = {name: _maps(method, clips, diagnostics) for name, method in methods.items()}
     return {
         name: score(maps[name], clips, [x for x, out in method.items() if _trained_on(out)])
         for name, method in methods.items()
@@ -67,36 +68,36 @@ def score_methods(
 
 def _maps_of_run(folder: Path, every: int) -> Path:
     """A run stands for its maps, or for its labels with --every or if it has no maps."""
-    if ledger.run_record(folder).get("identity", {}).get("command") != "train":
+    if not ((record := read_record(folder)) and record.command == "train"):
         return folder
     return folder / ("maps" if every == 1 and (folder / "maps").is_dir() else "labels")
 
 
 def _chosen(dataset: Dataset, root: Path, split: str | None, every: int) -> list[Clip]:
-    labelled = {name for name, x in ledger.entries_in(root).items() if x.kind == "labels"}
+    labelled = {name for name, x in run_record.entries_in(root).items() if x.kind == "labels"}
     own = [x for x in dataset.all if {x.name, f"{x.dataset}-{x.name}"} & labelled]
     return own if own and not split else dataset.split(split or ("train" if every > 1 else "val"))
 
 
-def _reviewed(clip: Clip, findings: Findings) -> Clip:
+def _reviewed(clip: Clip, diagnostics: Diagnostics) -> Clip:
     """The checks that training makes on masks, without decoding any frame."""
     if clip.objects:
-        findings.problems.append(unmergeable(clip, "for scoring"))
+        diagnostics.problems.append(unmergeable(clip, "for scoring"))
     if clip.masks and (clip.files or clip.source.is_file()):
         clip = replace(clip, length=len(clip.files) or video.count_frames(clip.source))
-        findings.problems += review_numbering(clip)
-    with findings.collecting():
+        diagnostics.problems += review_numbering(clip)
+    with diagnostics.collecting():
         sketches = prefetch(lambda mask: Sketch.of(mask.decode()), clip.masks.values())
-        findings.problems += review(
+        diagnostics.problems += review(
             clip, dict(zip(clip.masks, sketches, strict=True)), scoring=True
         )
     return clip
 
 
-def _outputs(root: Path, clips: list[Clip], findings: Findings) -> Method:
+def _outputs(root: Path, clips: list[Clip], diagnostics: Diagnostics) -> MethodOutputs:
     """Still images' maps may lie in `root` itself."""
     folders, file, found = pairing.folders_of(root, clips), ConventionsFile(root), {}
-    entries_in = cache(ledger.entries_in)
+    entries_in = cache(run_record.entries_in)
     for clip in clips:
         folder = folders.get(clip.name) or root / clip.name
         if clip.stills:
@@ -107,20 +108,17 @@ def _outputs(root: Path, clips: list[Clip], findings: Findings) -> Method:
         if not folder.is_dir():
             files: Mapping[int, Mask] = {}
         elif (loose := names.files(folder)) and not bare.conventions.frame_number:
-            paired = pairing.pair(loose, bare, findings, bare.conventions)[0]
+            paired = pairing.pair(loose, bare, diagnostics, bare.conventions)[0]
             files = {index: Mask((path,), bare.conventions) for index, path in paired.items()}
         else:
-            files = {} if clip.stills else with_masks_in(folder, bare, findings).masks
+            files = {} if clip.stills else with_masks_in(folder, bare, diagnostics).masks
         if not clip.files and 0 not in files and (last := files.get(clip.length)):
-            findings.problems.append(
-                f"{last.path} is past the last frame. Number the maps from 0."
-                + bare.conventions.question("numbering", {"they count from 1": "from 1"})
-            )
+            diagnostics.problems.append(past_the_end(last.path, bare))
         found[clip.name] = Output(folder, files, entry)
     return found
 
 
-def _scored(clips: list[Clip], methods: list[Method], every: int) -> list[Clip]:
+def _scored(clips: list[Clip], methods: list[MethodOutputs], every: int) -> list[Clip]:
     """Maps are scored on all masks but a sequence's ends, and labels on all that were not given."""
     if every > 1:
         clips = [clip.withheld(every) for clip in clips]
@@ -149,12 +147,12 @@ def _given(output: Output, clip: Clip, every: int) -> list[int]:
     return list(filter(is_copied, files))
 
 
-def _maps(method: Method, clips: list[Clip], findings: Findings) -> dict[str, Labels]:
+def _maps(method: MethodOutputs, clips: list[Clip], diagnostics: Diagnostics) -> dict[str, Labels]:
     found = {}
     for clip in clips:
         folder, files, entry = method[clip.name]
         if missing := [clip.map_name(index) for index in clip.masks if index not in files]:
-            findings.problems.append(
+            diagnostics.problems.append(
                 f"{folder} lacks the maps {some(missing)}. Write them, or choose another --split."
             )
         scored = {index: files[index] for index in clip.masks if index in files}

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ugpl.console import progress, say
 from ugpl.data.clips import Clip
 from ugpl.data.images import size_of
 from ugpl.data.labels import Labels
 from ugpl.data.masks import Mask
 from ugpl.errors import some
 from ugpl.evaluation.scores import FrameScore, Score, Scores
-from ugpl.ledger import Entry
-from ugpl.threads import prefetch
+from ugpl.formats.manifest import Entry
+from ugpl.system.console import progress, say
+from ugpl.system.threads import prefetch
 
 
 def scored_masks(clips: list[Clip]) -> list[Clip]:

@@ -1,17 +1,89 @@
-"""A saliency network with what will run it: a framework, or onnxruntime on a CPU."""
+"""An engine is a trained network with what will run it: a framework, or onnxruntime on a CPU."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Protocol
 
-from ugpl.backend import Backend, SaliencyPredictor, in_words
-from ugpl.checkpoint import Checkpoint
+from ugpl.backends.backend import Backend
+from ugpl.backends.opening import open_backend, open_rank
+from ugpl.backends.predictor import predictors_of
+from ugpl.backends.ranks import ALONE, ProcessGroup, launched_for
 from ugpl.data.clips import Clip
 from ugpl.errors import UgplError
+from ugpl.formats.checkpoint import Checkpoint
 from ugpl.inference.export import export_unchecked
-from ugpl.team import ALONE, Team, launched_for
+from ugpl.models.task import Predictors
+from weights_convert.checkpoints import read_checkpoint
+
+
+@dataclass(frozen=True)
+class Engine:
+    checkpoint: Checkpoint  # without weights, if they are in an exported file
+    file: Path  # the weights, as the user gave them
+    backend: Backend | None  # runs the network or exports it, unless the file is exported already
+    onnx: bool = False
+    int8: bool = False
+
+    @property
+    def group(self) -> ProcessGroup:
+        return self.backend.group if self.backend else ALONE
+
+    def __str__(self) -> str:
+        return (
+            f"onnx on cpu, in {'int8' if self.int8 else 'fp32'}" if self.onnx else str(self.backend)
+        )
+
+    def predictors(self, clips: list[Clip]) -> Predictors:
+        """Return the network's predictors. int8 is calibrated on the clips."""
+        if self.backend and not self.onnx:
+            return predictors_of(self.backend, self.checkpoint)
+        from ugpl.inference.onnx.session import Session  # an extra
+
+        with TemporaryDirectory() as scratch:
+            file = Path(scratch, "network.onnx") if self.backend else self.file
+            if self.backend:
+                export_unchecked(self.backend, self.checkpoint, file)
+            session = Session(file)
+            if self.int8:
+                from ugpl.inference.onnx.int8 import calibrated  # float32 needs no quantiser
+
+                session = calibrated(file, session, self.checkpoint, clips)
+        return {"predict": session}.__getitem__
+
+
+def open_engine(
+    weights: Path,
+    name: str | None = None,
+    device: str | None = None,
+    precision: str | None = None,
+    compiled: bool = False,
+    opener: Callable[..., Backend] = open_rank,
+    networks: tuple[str, ...] = ("saliency",),
+) -> Engine:
+    """Unless a framework is named, a lone CPU runs a saliency network in onnxruntime."""
+    name, device, precision = (x and x.lower() for x in (name, device, precision))
+    exported, int8 = weights.suffix.lower() == ".onnx", precision == "int8"
+    if not (exported or name == "onnx" or int8):
+        backend = opener(name, device, precision, compiled)
+        network = read_checkpoint(weights, backend).require(networks, weights)
+        plain = (backend.name, backend.device, backend.arithmetic.precision, backend.group.size)
+        suits_onnx = plain == ("torch", "cpu", "fp32", 1) and network.network == "saliency"
+        return Engine(
+            network, weights, backend, suits_onnx and not (name or compiled) and has_onnx()
+        )
+    _require_fit_for_onnx(name, device, precision, compiled)
+    if not (exported or find_spec("torch")):
+        raise UgplError(
+            f"Only PyTorch can turn {weights} into ONNX. Run `ugpl export` on a host that has it, "
+            "and give its .onnx file as --weights."
+        )
+    from ugpl.inference.onnx.files import description  # an extra
+
+    exporter = None if exported else open_backend("torch", "cpu")
+    network = read_checkpoint(weights, exporter) if exporter else description(weights)
+    return Engine(network.require(("saliency",), weights), weights, exporter, True, int8)
 
 
 def has_onnx() -> bool:
@@ -25,7 +97,9 @@ def require_onnx() -> None:
         )
 
 
-def require_fit_for_onnx(name: str | None, device: str | None, precision: str | None) -> None:
+def _require_fit_for_onnx(
+    name: str | None, device: str | None, precision: str | None, compiled: bool
+) -> None:
     for option, value, fitting in (
         ("backend", name, ("onnx",)),
         ("device", device, ("cpu",)),
@@ -38,75 +112,6 @@ def require_fit_for_onnx(name: str | None, device: str | None, precision: str | 
             )
     if launched_for():
         raise UgplError("onnxruntime uses every core of one host. Run it without a launcher.")
+    if compiled:
+        raise UgplError("--compile is for PyTorch, not for int8 or ONNX. Drop one.")
     require_onnx()
-
-
-class Engine(Protocol):
-    @property
-    def network(self) -> Checkpoint: ...
-
-    @property
-    def file(self) -> Path:
-        """The weights, as the user gave them."""
-
-    @property
-    def int8(self) -> bool: ...
-
-    @property
-    def team(self) -> Team: ...
-
-    def saliency_predictor(self, clips: list[Clip]) -> SaliencyPredictor:
-        """int8 is calibrated on the clips."""
-
-
-@dataclass(frozen=True)
-class FrameworkEngine:
-    network: Checkpoint
-    file: Path
-    backend: Backend
-    int8 = False
-
-    @property
-    def team(self) -> Team:
-        return self.backend.team
-
-    def __str__(self) -> str:
-        return in_words(self.backend)
-
-    def saliency_predictor(self, clips: list[Clip]) -> SaliencyPredictor:
-        return self.backend.saliency_predictor(self.network.architecture, self.network.weights)
-
-
-@dataclass(frozen=True)
-class OnnxEngine:
-    network: Checkpoint  # without weights, if they are in an exported file
-    file: Path
-    exporter: Backend | None = None  # unless the file is exported already
-    int8: bool = False
-    team = ALONE
-
-    @staticmethod
-    def of_file(path: Path, int8: bool) -> "OnnxEngine":
-        from ugpl.onnx_engine import files  # an extra
-
-        return OnnxEngine(files.description(path).require(("saliency",), path), path, int8=int8)
-
-    def __str__(self) -> str:
-        return f"onnx on cpu, in {'int8' if self.int8 else 'fp32'}"
-
-    def saliency_predictor(self, clips: list[Clip]) -> SaliencyPredictor:
-        if not self.exporter:
-            return self._session(self.file, clips)
-        with TemporaryDirectory() as scratch:
-            file = Path(scratch, "saliency.onnx")
-            export_unchecked(self.exporter, self.network, file)
-            return self._session(file, clips)
-
-    def _session(self, file: Path, clips: list[Clip]) -> SaliencyPredictor:
-        from ugpl.onnx_engine import session  # an extra
-
-        if not self.int8:
-            return session.in_float32(file)
-        from ugpl.onnx_engine import int8  # float32 need not load the quantiser
-
-        return int8.calibrated(file, clips, self.network.architecture.size)

@@ -1,34 +1,31 @@
-"""Exported files, kept only if they give the network's own maps."""
+"""An exported file is kept only if it gives the network's own maps."""
 
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from ugpl.backend import Backend, Batch
-from ugpl.checkpoint import Checkpoint
-from ugpl.data.focus import view_side
+from ugpl.backends.backend import Backend
+from ugpl.backends.predictor import predictors_of
+from ugpl.backends.trial import random_sample
 from ugpl.errors import UgplError
-from ugpl.files import replacing
+from ugpl.formats.checkpoint import Checkpoint
+from ugpl.models.registry import checkpoint_spec, task_of
+from ugpl.models.task import Arrays
+from ugpl.system.files import replacing
 
-INPUTS = {
-    "saliency": ("frame", "flow"),
-    "labeler": ("reference", "reference_mask", "frame"),
-    "refiner": ("frame", "prior"),
-}
 TOLERANCE = 0.5  # grey levels: below this, 8-bit maps differ by one level at most
 
 
 def export_checked(backend: Backend, checkpoint: Checkpoint, target: Path) -> float:
-    """Returns the largest difference from the network, in grey levels."""
-    # Checked on other inputs than it was traced on, so that one frozen into the graph shows.
+    """Write the file, and return its largest difference from the network, in grey levels."""
+    # It is checked on other inputs than it was traced on, so that one frozen into the graph shows.
     tried = _inputs(checkpoint, seed=1)
     with replacing(target) as temporary:
         written = temporary.with_name(f"exported{target.suffix.lower()}")
         export_unchecked(backend, checkpoint, written)
-        found = backend.run_exported(written, _as_float(tried))
-        error = 255 * float(np.abs(found - _predict(backend, checkpoint, tried)).max())
-        if not error < TOLERANCE:
+        found = backend.find("export.run_exported")(written, tried)
+        expected = predictors_of(backend, checkpoint)("predict")(**tried)
+        if not (error := 255 * float(np.abs(found - expected).max())) < TOLERANCE:
             raise UgplError(
                 f"The exported file differs from the network by {error:.2g} grey levels, "
                 "so it was not kept. Check that the weights are finite."
@@ -38,39 +35,16 @@ def export_checked(backend: Backend, checkpoint: Checkpoint, target: Path) -> fl
 
 
 def export_unchecked(backend: Backend, checkpoint: Checkpoint, path: Path) -> None:
-    backend.export(checkpoint, _as_float(_inputs(checkpoint, seed=0)), path)
+    network = backend.build(checkpoint_spec(checkpoint), checkpoint)
+    backend.prepare(network, checkpoint.weights, training=False)
+    backend.find("export.export")(network, _inputs(checkpoint, seed=0), path)
     if path.suffix == ".onnx":
-        from ugpl.onnx_engine.files import describe  # an extra
+        from ugpl.inference.onnx.files import describe  # an extra
 
         describe(path, checkpoint)
 
 
-def _inputs(checkpoint: Checkpoint, seed: int) -> Batch:
-    """A patch of one texture on another, so that a trained network finds something in it."""
-    random, side = np.random.default_rng(seed), checkpoint.architecture.size
-    side = view_side(side) if checkpoint.role == "refiner" else side
-    rows, columns = np.mgrid[:side, :side] / side - random.uniform(0.4, 0.6, (2, 1, 1))
-    inside = np.hypot(rows, columns) < 0.25
-    inputs = {}
-    for name in INPUTS[checkpoint.role]:
-        texture = cv2.resize(random.uniform(0, 100, (8, 8, 3)), (side, side)).transpose(2, 0, 1)
-        picture = texture + inside * random.uniform(50, 155, (3, 1, 1))
-        inputs[name] = (255 * inside[None] if name.endswith(("mask", "prior")) else picture)[
-            None
-        ].astype(np.uint8, "C")
-    return inputs
-
-
-def _as_float(inputs: Batch) -> Batch:
-    return {name: array.astype(np.float32) for name, array in inputs.items()}
-
-
-def _predict(backend: Backend, checkpoint: Checkpoint, inputs: Batch) -> np.ndarray:
-    architecture, weights = checkpoint.architecture, checkpoint.weights
-    if checkpoint.network == "saliency":
-        return backend.saliency_predictor(architecture, weights).predict(*inputs.values())
-    if checkpoint.role == "refiner":
-        return backend.refine_predictor(architecture, weights).refine(*inputs.values())
-    labeler = backend.label_predictor(architecture, checkpoint.method, weights)
-    features = labeler.encode(inputs["reference"])
-    return labeler.label(features, inputs["reference_mask"], inputs["frame"])
+def _inputs(checkpoint: Checkpoint, seed: int) -> Arrays:
+    types = checkpoint_spec(checkpoint).entries["predict"]
+    sample = random_sample(types, task_of(checkpoint).input_side, seed)
+    return {name: x[None].astype(np.float32, "C") for name, x in sample.items()}

@@ -4,15 +4,17 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ugpl.ablations import LABELERS, TABLES, Row, Settings
-from ugpl.config import Config
-from ugpl.console import say
+from ugpl.config.schema import Config, Settings
 from ugpl.errors import UgplError
 from ugpl.evaluation.scores import Scores
-from ugpl.evaluation.tables import Table, as_csv, marked
-from ugpl.files import require_absent_or_ours
-from ugpl.settings import make_config
+from ugpl.models.registry import stage_spec
+from ugpl.reports.tables import Table, as_csv, marked
+from ugpl.system.console import say
+from ugpl.system.files import require_absent_or_ours
+from ugpl.training.ablation_tables import LABELERS, TABLES, Row
+from ugpl.training.identity import identity_of
 from ugpl.training.run_folder import RunFolder
+from ugpl.training.settings import config_for, make_config
 
 EVERY = 10  # the paper's, in Tables 3 and 4
 HEADER = ("row", "dataset", "S", "max F", "MAE", "paper's S", "paper's max F", "paper's MAE")
@@ -31,11 +33,12 @@ class Plan:
         self, table: str, names: Sequence[str] | None, settings: Settings, out: Path
     ) -> None:
         self.table, self.given, self.out = table, settings, out
-        self.base = self._config({})
+        self.base = make_config(settings, model="full", every=EVERY)
         if not self.base.data:
             raise UgplError("An ablation needs a dataset. Give --data.")
         self.runs: dict[Path, Run] = {}
         self.shared: Settings = {}
+        self.common: Settings = {}
         # Steps on still images need the stills, and a run that has them pre-trains itself.
         if self.base.stills and not self.base.method.still_steps:
             pretrained = (
@@ -77,10 +80,9 @@ class Plan:
         own = labeler | (row.saliency or {})
         if set_twice := [key for key in own if key in self.given]:
             raise UgplError(f"Row {name} sets {set_twice[0]} itself. Drop that setting.")
-        varied = any(key.startswith("method.") for key in labeler)
-        if (varied and self.base.method.guided) or (
-            self.base.labels and (varied or row.saliency is None)
-        ):
+        varied = {key.removeprefix("method.") for key in labeler if key.startswith("method.")}
+        unread = varied.difference(stage_spec(self.base, "labeler").settings)
+        if unread or (self.base.labels and (varied or row.saliency is None)):
             raise UgplError(
                 f"Row {name} is about the paper's labeler. "
                 "Drop --labels and --recipe guided, or choose other --rows."
@@ -94,10 +96,12 @@ class Plan:
         return self._add(f"maps-{name}", own, "saliency")
 
     def _add(self, name: str, settings: Settings, until: str) -> Path:
-        run = Run(self._config(self.shared | settings), self.out / name, until)
-        RunFolder(run.out, "train", run.config).require_ours()
-        self.runs[run.out] = run
-        return run.out
-
-    def _config(self, settings: Settings) -> Config:
-        return make_config({"every": EVERY} | self.given | settings, default_model="full")
+        own, out = self.shared | settings, self.out / name
+        config = config_for(out, "train", self.given | own, model="full", every=EVERY)
+        RunFolder(out, "train", config).require_ours()
+        # A stored run keeps its settings, but rows must share those that they do not set.
+        for key, value in identity_of("train", config).items():
+            if key not in own and self.common.setdefault(key, value) != value:
+                raise UgplError(f"The runs in {self.out} would differ in {key}. Give it as before.")
+        self.runs[out] = Run(config, out, until)
+        return out

@@ -10,13 +10,15 @@ from statistics import fmean
 
 import numpy as np
 
-from ugpl import console
-from ugpl.backend import LOSSES, NETWORKS, Trainer, Weights
-from ugpl.config import Config, Schedule
-from ugpl.data.batches import Batches
+from ugpl.backends.ranks import ProcessGroup
+from ugpl.backends.trainer import Trainer
+from ugpl.config.schema import Config, Schedule
 from ugpl.errors import UgplError
-from ugpl.failures import Stopped, ending_after_sigterm, stop_requests
-from ugpl.team import Team
+from ugpl.formats.tensors import Weights
+from ugpl.system import console
+from ugpl.system.failures import Stopped, ending_after_sigterm, stop_requests
+from ugpl.system.threads import prefetch
+from ugpl.training.batches import Batches
 from ugpl.training.metrics import Waits
 from ugpl.training.schedule import rate_factor, total_steps
 from ugpl.training.state import Progress, SaveClock, SavedState
@@ -30,43 +32,43 @@ class Loop:
     trainer: Trainer
     batches: Batches
     config: Config
-    team: Team
+    group: ProcessGroup
     state: SavedState
     progress: Progress
 
     def fit(self, log: Callable[[dict], None]) -> dict[str, Weights]:
         """Take the steps that remain, and return the weights."""
-        stage, progress, team = self.batches.stage, self.progress, self.team
+        stage, progress, group = self.batches.stage, self.progress, self.group
         schedule: Schedule = getattr(self.config, stage)
         total = total_steps(schedule, self.batches.epoch_steps)
         clock, started = SaveClock(progress.step, total), time.monotonic() - progress.seconds
         waits = Waits()
-        batches = waits.counted(self.batches.stream(range(progress.step, total)))
+        batches = waits.counted(prefetch(self.batches, range(progress.step, total)))
         with (
-            ending_after_sigterm(GRACE_SECONDS) if team.size > 1 else nullcontext(),
+            ending_after_sigterm(GRACE_SECONDS) if group.size > 1 else nullcontext(),
             stop_requests() as stop,
             console.progress(stage, total, progress.step) as advance,
         ):
-            for kind, batch in batches:
+            for name, batch in batches:
                 factor = rate_factor(schedule, progress.step, self.batches.epoch_steps)
-                self.trainer.step(kind, batch, self._rates(schedule, factor))
+                self.trainer.step(name, batch, self._rates(schedule, factor))
                 progress.step += 1
                 progress.seconds = time.monotonic() - started
                 logs = progress.step % LOG_STEPS == 0 or progress.step == total
                 stops = saves = False
-                if logs or team.size == 1:  # to agree, ranks must wait for their devices
-                    due = team.leads and clock.is_due(progress.step)
-                    stops, saves = team.any(bool(stop.number), due)
+                if logs or group.size == 1:  # to agree, ranks must wait for their devices
+                    due = group.is_main and clock.is_due(progress.step)
+                    stops, saves = group.any(bool(stop.number), due)
                 if logs:
                     # Several ranks save only here. At fixed steps, so that saving changes nothing.
                     self.trainer.share_statistics()
                 if logs or stops or saves:
                     self._read_back()
                 advance(self._log(log, schedule.rate * factor, waits.share()) if logs else "")
-                if (stops or saves) and team.leads:
+                if (stops or saves) and group.is_main:
                     clock.save(progress.step, self._save)
                 if stops:
-                    team.wait()  # a launcher kills all ranks when the first one exits
+                    group.wait()  # a launcher kills all ranks when the first one exits
                     raise Stopped(
                         stop.number or signal.SIGTERM,
                         f"Stopped, and saved step {progress.step} of the {stage} stage. "
@@ -75,13 +77,13 @@ class Loop:
         return self._finite_weights()
 
     def _rates(self, schedule: Schedule, factor: float) -> dict[str, float]:
-        own = {"discriminator": self.config.discriminator_rate}
-        return {x: own.get(x, schedule.rate) * factor for x in NETWORKS[self.batches.stage]}
+        rates = schedule.rate * factor, self.config.discriminator_rate * factor
+        return dict(zip(self.trainer.networks, rates, strict=False))
 
     def _read_back(self) -> None:
         """Take the losses and the loss scale from the device, and stop if they have gone wrong."""
         progress, unread = self.progress, self.trainer.read_metrics()
-        means = iter(self.team.mean([loss for losses in unread for loss in losses.values()]))
+        means = iter(self.group.mean([loss for losses in unread for loss in losses.values()]))
         for step, losses in enumerate(unread, progress.step - len(unread) + 1):
             progress.unlogged.append({name: next(means) for name in losses})
             if not all(map(math.isfinite, progress.unlogged[-1].values())):
@@ -94,11 +96,8 @@ class Loop:
     def _log(self, log: Callable[[dict], None], rate: float, waiting: float) -> str:
         stage, progress = self.batches.stage, self.progress
         row = {"stage": stage, "step": progress.step, "seconds": round(progress.seconds, 1)}
-        losses = {
-            name: fmean(values)
-            for name in LOSSES[stage]
-            if (values := [step[name] for step in progress.unlogged if name in step])
-        }
+        names = dict.fromkeys(name for step in progress.unlogged for name in step)
+        losses = {x: fmean(step[x] for step in progress.unlogged if x in step) for x in names}
         scaler = {name: x for name, x in progress.scaler.items() if name != "steady"}
         log(row | {"waiting": round(waiting, 3), "rate": rate} | losses | scaler)
         progress.unlogged = []

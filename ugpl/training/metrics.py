@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from ugpl.files import write_text
-from ugpl.threads import Item
+from ugpl.system.files import write_text
+from ugpl.system.threads import Item
 
 NOT_CURVES = {"stage", "step", "seconds"}
 

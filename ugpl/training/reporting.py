@@ -1,45 +1,41 @@
 """What a run shows of itself when it ends."""
 
 from collections.abc import Mapping
+from functools import partial
 
-from ugpl import checkpoint
-from ugpl.backend import Backend, in_words
-from ugpl.data.clips import Clip
-from ugpl.data.images import resize, size_of
-from ugpl.evaluation.report import Subject, write_report
+from ugpl.backends.backend import Backend
+from ugpl.config.schema import TRAINED_STAGES
 from ugpl.evaluation.scores import Scores
-from ugpl.evaluation.strips import Pictures, TrainingStrips, frame_pictures, map_picture
-from ugpl.training.material import Material
+from ugpl.formats import checkpoint
+from ugpl.models.registry import stage_spec
+from ugpl.reports.run_report import Subject, write_report
+from ugpl.reports.strips import TrainingStrips, map_pictures
 from ugpl.training.metrics import read_rows
+from ugpl.training.run_data import TrainingData
 from ugpl.training.run_folder import RunFolder
 
 SHOWN_NETWORKS = ("labeler", "discriminator", "saliency")
 
 
 def report_run(
-    backend: Backend, run: RunFolder, material: Material, scores: Mapping[str, Scores]
+    backend: Backend, run: RunFolder, data: TrainingData, scores: Mapping[str, Scores]
 ) -> None:
-    config, side, subjects = run.config, run.config.architecture.size, {}
-    if run.has_maps(run.labels, material.train):
+    config, subjects = run.config, {}
+    if run.has_maps(run.labels, data.train):
         files = {name: run.checkpoint(name) for name in SHOWN_NETWORKS}
-        networks = {name: checkpoint.load(x, name) for name, x in files.items() if x.exists()}
-        strips = TrainingStrips(backend, networks, run.labels, side)
-        subjects["labels"] = Subject(
-            material.train, lambda clip, i: strips(clip, config.every, i), scores.get("labels")
-        )
-
-    def predicted(clip: Clip, index: int) -> Pictures:
-        pictures, grey = frame_pictures(clip, index, side), map_picture(run.maps, clip, index)
-        return pictures | {"flow": resize(pictures["flow"], size_of(grey)), "prediction": grey}
-
-    if run.has_maps(run.maps, material.val):
-        subjects["maps"] = Subject(material.val, predicted, scores.get("maps"))
-    masks = sum(len(clip.thinned(config.every).masks) for clip in material.train)
+        networks = (checkpoint.load(x, name) for name, x in files.items() if x.exists())
+        strips = TrainingStrips(backend, networks, run.labels, config)
+        subjects["labels"] = Subject(data.train, strips, scores.get("labels"))
+    if run.has_maps(run.maps, data.val):
+        pictures = partial(map_pictures, run.maps, config.architecture.size)
+        subjects["maps"] = Subject(data.val, pictures, scores.get("maps"))
+    masks = sum(len(clip.thinned(config.every).masks) for clip in data.train)
     about = (
         f"The {config.model} model and the {config.recipe} recipe, with seed {config.seed}, "
-        f"last run in {in_words(backend)}. It learnt from {masks} masks on "
-        f"{sum(clip.length for clip in material.train)} frames of {len(material.train)} sequences."
+        f"last run in {backend}. It learnt from {masks} masks on "
+        f"{sum(clip.length for clip in data.train)} frames of {len(data.train)} sequences."
     )
     if "maps" in scores and scores["maps"].trained_on:
         about += " The maps are scored on sequences that were trained on, which flatters them."
-    write_report(run.path / "report.html", about, read_rows(run.metrics), subjects)
+    losses = {stage: stage_spec(config, stage).losses for stage in TRAINED_STAGES}
+    write_report(run.path / "report.html", about, read_rows(run.metrics), losses, subjects)

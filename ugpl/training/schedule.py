@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from ugpl.config import Schedule
+from ugpl.config.schema import Schedule, Stage
 
 
 def total_steps(schedule: Schedule, epoch_steps: int) -> int:
@@ -13,7 +13,7 @@ def total_steps(schedule: Schedule, epoch_steps: int) -> int:
     return schedule.steps or (schedule.epochs or 0) * epoch_steps
 
 
-def shortened(schedule: Schedule, times: int) -> Schedule:
+def shortened(schedule: Stage, times: int) -> Stage:
     steps, epochs = (x and math.ceil(x / times) for x in (schedule.steps, schedule.epochs))
     drops = tuple(math.ceil(epoch / times) for epoch in schedule.drops)
     return replace(schedule, steps=steps, epochs=epochs, drops=drops)

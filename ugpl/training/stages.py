@@ -3,74 +3,71 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from ugpl.backend import Backend
-from ugpl.config import STAGES
-from ugpl.console import say
+from ugpl.backends.backend import Backend
+from ugpl.config.schema import STAGES
 from ugpl.data.clips import Clip
-from ugpl.evaluation.preview import write_preview
 from ugpl.evaluation.protocol import score_folder, scored_masks, withheld_masks
 from ugpl.evaluation.scores import Scores
+from ugpl.formats.manifest import Entry
 from ugpl.inference.outputs import given_frames
-from ugpl.inference.prediction import write_predictions
-from ugpl.ledger import Entry
-from ugpl.training.material import Material
-from ugpl.training.networks import Starts, Training
+from ugpl.reports.preview import write_preview
+from ugpl.system.console import say
 from ugpl.training.reporting import report_run
+from ugpl.training.run_data import TrainingData
 from ugpl.training.run_folder import RunFolder
+from ugpl.training.stage import Training
+from ugpl.training.starts import Starts
 
 
 def run_stages(
-    backend: Backend, run: RunFolder, material: Material, starts: Starts, until: str
+    backend: Backend, run: RunFolder, data: TrainingData, starts: Starts, until: str
 ) -> dict[str, Scores]:
     """The scores of "labels" and "maps", where there are masks to score them on."""
     config = run.config
     end = STAGES.index(until) + 1
     stages: tuple[str, ...] = STAGES[:end]
-    training = Training(backend, run, material, starts)
+    training = Training(backend, run, data, starts)
     scores: dict[str, Scores] = {}
 
     def record(name: str, folder: Path, clips: list[Clip], trained: Collection[str] = ()) -> None:
         scores[name] = score_folder(folder, clips, trained)
         run.add_scores(name, scores[name].as_json())
 
-    leads = backend.team.leads
+    is_main = backend.group.is_main
     labels = {
         x.name: Entry("labels", given=given_frames(x, training.seen["labeler"]))
         for x in training.clips
     }
-    trained = [clip.name for clip in material.val if clip.digest in training.seen["saliency"]]
-    if leads:
-        maps = {x.name: Entry("maps", trained_on=x.name in trained) for x in material.val}
+    trained = [clip.name for clip in data.val if clip.digest in training.seen["saliency"]]
+    if is_main:
+        maps = {x.name: Entry("maps", trained_on=x.name in trained) for x in data.val}
         run.describe_outputs(labels, maps)
-    if material.stills:
+    if data.stills:
         training.train("pretrain")
     if until == "saliency" and not config.pseudo_share:
         stages = ("pretrain", "saliency")
-    if "labeler" in stages and not material.labels:
+    if "labeler" in stages and not data.labels:
         training.train("labeler")
     if "labels" in stages:
-        training.label(material.labels)
-        if leads and (withheld := withheld_masks(material.train, labels, config.every)):
+        training.write_labels(data.labels)
+        if is_main and (withheld := withheld_masks(data.train, labels, config.every)):
             record("labels", run.labels, withheld)
     if "saliency" in stages:
         training.train("saliency")
-        backend.release()
-        if not material.val:
+        if not data.val:
             say("No sequence is left for validation, so no maps are written. Use `ugpl predict`.")
-        sizes = config.architecture
-        predictor = backend.saliency_predictor(sizes, training.load("saliency").weights)
-        write_predictions(predictor, sizes.size, material.val, run.maps, backend.team)
-        if leads and (scored := scored_masks(material.val)):
+        training.write_maps(data.val)
+        if is_main and (scored := scored_masks(data.val)):
             record("maps", run.maps, scored, trained)
-            write_preview(run.path / "preview.png", run.maps, scored, sizes.size)
+            write_preview(run.path / "preview.png", run.maps, scored, config.architecture.size)
         if trained:
             say("The maps are scored on sequences that were trained on. List others in val.txt.")
     # A call with an earlier --until leaves the fuller report as it is.
     done = {
-        "labels": run.has_maps(run.labels, material.train),
+        "labels": run.has_maps(run.labels, data.train),
         "saliency": run.checkpoint("saliency").exists(),
     }
-    if leads and not any(done.get(stage) for stage in STAGES[end:]):
+    if is_main and not any(done.get(stage) for stage in STAGES[end:]):
         backend.release()
-        report_run(backend, run, material, scores)
+        report_run(backend, run, data, scores)
     return scores

@@ -2,15 +2,16 @@
 
 import json
 import time
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from ugpl import checkpoint
-from ugpl.backend import NETWORKS, OPTIMIZER, Trainer, Weights
-from ugpl.checkpoint import Checkpoint
+from ugpl.backends.trainer import Trainer
 from ugpl.errors import UgplError
-from ugpl.files import remove_if_empty, remove_whole, replacing
+from ugpl.formats import checkpoint
+from ugpl.formats.checkpoint import OPTIMIZER, Checkpoint
+from ugpl.formats.tensors import Weights
+from ugpl.system.files import remove_if_empty, remove_whole, replacing
 
 SAVE_SHARE = 0.02  # of a stage's steps: the most that a kill should cost...
 SAVE_SECONDS = 600  # ...and in time
@@ -48,20 +49,22 @@ class SaveClock:
 class SavedState:
     """`<folder>/<stage>-<step>/`, which appears whole, and only then replaces the one before."""
 
-    def __init__(
-        self, folder: Path, stage: str, describe: Callable[[str, Weights], Checkpoint]
-    ) -> None:
-        self.folder, self.stage, self.describe = folder, stage, describe
+    def __init__(self, folder: Path, stage: str, described: Mapping[str, Checkpoint]) -> None:
+        self.folder, self.stage, self.described = folder, stage, described
 
     @property
     def latest(self) -> Path | None:
         return next(reversed(self._all()), None)
 
     def save(self, trainer: Trainer, weights: dict[str, Weights], progress: Progress) -> None:
-        optimizers = {name + OPTIMIZER: x for name, x in trainer.optimizer_state().items()}
         with replacing(self.folder / f"{self.stage}-{progress.step}") as folder:
-            for name, tensors in (weights | optimizers).items():
-                self.describe(name, tensors).save(folder / f"{name}.safetensors")
+            for role, state in trainer.optimizer_state().items():
+                network = replace(self.described[role], weights=weights[role])
+                optimizer = replace(
+                    network, network=role + OPTIMIZER, flow=None, weights=state, seen={}
+                )
+                for x in (network, optimizer):
+                    x.save(folder / f"{x.network}.safetensors")
             (folder / "progress.json").write_text(json.dumps(asdict(progress)))
         for older in self._all()[:-1]:
             remove_whole(older)
@@ -81,7 +84,7 @@ class SavedState:
         folder = self._all()[-1]
         return {
             name: checkpoint.load(folder / f"{name}{suffix}.safetensors", name + suffix).weights
-            for name in NETWORKS[self.stage]
+            for name in self.described
         }
 
     def clear(self) -> None:

@@ -1,0 +1,1 @@
+"""These files hold the layers, the trunks and each network."""

@@ -1,0 +1,1 @@
+"""Each file here has one network's training losses, made from the equations in losses.py."""

@@ -1,0 +1,40 @@
+"""In NS-GAN the generator minimises Eq. 14, and the discriminator Eq. 10."""
+
+from mindspore import Tensor, ops
+
+from ms_impl import losses
+from ms_impl.losses import Losses
+from ms_impl.networks.discriminator import Discriminator
+from ms_impl.networks.layers import normalize, unit_range
+from ms_impl.networks.two_stream import Generator
+from ugpl.config.schema import Method
+
+
+def video_loss(
+    generator: Generator, discriminator: Discriminator, method: Method, *batch: Tensor
+) -> Losses:
+    """Return Eq. 14 and its terms, and then what the discriminator learns from."""
+    frame, flow, mask, unlabelled, unlabelled_flow, label = batch
+    mask, label = unit_range(mask), unit_range(label)
+    logits = generator(normalize(frame), normalize(flow))
+    prediction = ops.sigmoid(logits[2])
+    labelled = losses.labelled_loss(logits, mask, method)
+    adversarial = losses.adversarial_loss(discriminator(prediction))
+    logits = generator(normalize(unlabelled), normalize(unlabelled_flow))
+    pseudo = losses.unlabelled_loss(logits, label, discriminator(label), method)
+    total = losses.generator_loss(labelled, adversarial, pseudo, method)
+    return total, labelled, adversarial, pseudo, prediction, mask
+
+
+def adversary_loss(
+    _: Generator, discriminator: Discriminator, method: Method, prediction: Tensor, mask: Tensor
+) -> Losses:
+    on_prediction, on_mask = discriminator(prediction), discriminator(mask)
+    return (losses.discriminator_loss(on_prediction, on_mask, mask, method),)
+
+
+def still_loss(generator: Generator, _: Discriminator, method: Method, *batch: Tensor) -> Losses:
+    still, mask, second, second_mask = batch
+    first_bce = losses.bce(generator.rgb(normalize(still)), unit_range(mask))
+    second_bce = losses.bce(generator.rgb(normalize(second)), unit_range(second_mask))
+    return (method.still_weight * (first_bce.mean() + second_bce.mean()),)

@@ -1,0 +1,103 @@
+"""These are the kinds of row in `table.py`.
+
+A subject is `<file>.<name>` in either mirror, where the file may be in networks/ or objectives/.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ugpl.backends.protocol import OptimizerSpec
+from ugpl.config.schema import Config, Schedule
+
+LEVELS = ("layer", "module", "loss", "optimizer", "schedule", "prediction", "step", "full")
+MODES = ("eager", "compiled")
+
+
+@dataclass(frozen=True)
+class Input:
+    """`draws.draw_input` says what each kind holds. Only those in SMOOTH get a gradient."""
+
+    kind: Literal["normal", "positive", "sparse", "flat", "mask", "picture", "mask8"]
+    shape: tuple[int, ...]
+    scale: float = 1.0
+
+
+SMOOTH = ("normal", "positive", "sparse", "flat")
+
+
+@dataclass(frozen=True)
+class Build:
+    """A call that makes a network. An argument may be a `Build` itself."""
+
+    subject: str
+    arguments: tuple[Any, ...] = ()
+
+
+@dataclass(frozen=True)
+class Case:
+    level: str
+    subject: str
+    variant: str
+    # By default a slow case leaves out the mode that another case covers. --all-modes runs both.
+    modes: tuple[str, ...] = field(default=MODES, kw_only=True)
+
+    @property
+    def name(self) -> str:
+        return f"{self.subject}:{self.variant}" if self.variant else self.subject
+
+
+@dataclass(frozen=True)
+class Function(Case):
+    """`subject(*inputs, *constants)`, with the first `packed` inputs in one tuple."""
+
+    inputs: tuple[Input, ...]
+    constants: tuple[Any, ...] = ()
+    packed: int = 0
+
+
+@dataclass(frozen=True)
+class Module(Case):
+    """`subject(*arguments)(*inputs)`."""
+
+    arguments: tuple[Any, ...]
+    inputs: tuple[Input, ...]
+    training: bool = False
+    gradients: bool = True
+
+
+@dataclass(frozen=True)
+class Updates(Case):
+    """An optimiser that is handed its gradients, for as many steps as the schedule has."""
+
+    optimizer: OptimizerSpec
+    schedule: Schedule
+    gradient: float = 1.0  # their scale
+    resumed: bool = False  # from loaded state
+
+
+@dataclass(frozen=True)
+class Scaling(Case):
+    """The loss scaler, from two steps before its scale would grow."""
+
+    scale: float
+    extremes: tuple[float, ...]  # one value of each step's gradients
+
+
+@dataclass(frozen=True)
+class Prediction(Case):
+    """It runs every predictor of a network, on uint8 pictures."""
+
+    kind: str
+    config: Config = field(repr=False)
+    size: tuple[int, int]  # height, width
+
+
+@dataclass(frozen=True)
+class Steps(Case):
+    """Training steps in a row, through `Trainer.step`."""
+
+    stage: str
+    config: Config = field(repr=False)
+    steps: tuple[str, ...]  # their names in the spec
+    size: tuple[int, int]
+    batch: int = 4

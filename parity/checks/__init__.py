@@ -1,0 +1,1 @@
+"""This package judges what a side computed, and reports the result."""

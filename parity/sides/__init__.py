@@ -1,0 +1,1 @@
+"""This package runs a case in either mirror, and watches what it computes."""

@@ -1,0 +1,38 @@
+"""ResNet with ASPP: the trunk of the labeler and of both saliency streams."""
+
+import torch
+from torch import Tensor, nn
+
+from torch_ref.networks.layers import Block, global_mean
+from torch_ref.networks.resnet import ResNet
+from torch_ref.precision import matched
+from ugpl.config.schema import Architecture
+
+
+class ASPP(nn.Module):
+    def __init__(self, inputs: int, width: int, rates: tuple[int, ...]) -> None:
+        super().__init__()
+        dilated = [Block(inputs, width, 3, dilation=rate) for rate in rates]
+        self.branches = nn.ModuleList([Block(inputs, width, 1), *dilated])
+        self.pooled = Block(inputs, width, 1)
+        # Its BatchNorm has one value for each image, and would magnify their rounding.
+        self.pooled.conv.may_lower = False
+        self.project = Block((len(rates) + 2) * width, width, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        parts = [branch(x) for branch in self.branches]
+        pooled = matched(self.pooled(global_mean(x)), parts[0]).expand(parts[0].shape)
+        return self.project(torch.cat([*parts, pooled], 1))
+
+
+class Trunk(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.resnet = ResNet(architecture)
+        self.aspp = ASPP(architecture.channels[3], architecture.width, architecture.rates)
+        self.detail = Block(architecture.channels[0], architecture.detail, 1, relu=False)
+
+    def forward(self, picture: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The detail skip at stride 4, ASPP's features at stride 16, and ResNet's at stride 8."""
+        stride4, stride8, stride16 = self.resnet(picture)
+        return self.detail(stride4), self.aspp(stride16), stride8

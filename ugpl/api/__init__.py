@@ -1,0 +1,1 @@
+"""These are the jobs behind the commands, with one file for each."""

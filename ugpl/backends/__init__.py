@@ -1,0 +1,1 @@
+"""This package drives a mirror. Only NumPy arrays cross between it and the rest of the core."""

@@ -1,0 +1,1 @@
+"""This package declares the settings, names their presets, and checks the values given."""

@@ -1,0 +1,110 @@
+"""Every setting gets its type here, whether it came from an option, a file or a stored run."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from jsonargparse import ArgumentError, ArgumentParser
+
+from ugpl.config.presets import MODELS, RECIPES
+from ugpl.config.schema import PATH_LISTS, PATHS, TRAINED_STAGES, Config, Settings, setting_types
+from ugpl.errors import UgplError
+
+TYPES = setting_types()
+CHOICES: dict[str, Mapping] = {"model": MODELS, "recipe": RECIPES}
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> Settings:
+    """Return nested settings under dotted keys, in lower case."""
+    flat: Settings = {}
+    for key, value in tree.items():
+        name = f"{prefix}{key}".lower().replace("-", "_")
+        entries = flatten(value, f"{name}.") if isinstance(value, dict) else {name: value}
+        if twice := entries.keys() & flat.keys():
+            raise UgplError(f"{min(twice)} is set twice in the config file. Keep one.")
+        flat |= entries
+    return flat
+
+
+def as_config(settings: Settings) -> Config:
+    """Make a `Config` from a typed value for every setting."""
+    sections = {
+        name: hint(**{key: settings[f"{name}.{key}"] for key in get_type_hints(hint)})
+        for name, hint in get_type_hints(Config).items()
+        if name not in TYPES
+    }
+    return Config(**sections, **{key: x for key, x in settings.items() if "." not in key})
+
+
+def typed(settings: Mapping[str, Any]) -> Settings:
+    """Convert each value, which may be text, to its field's type. Paths become absolute."""
+    if unknown := [key for key in settings if key not in TYPES]:
+        raise UgplError(f"Unknown setting {unknown[0]}. A run's config.yaml lists them all.")
+    return {key: (_paths if key in PATHS else _value)(key, x) for key, x in settings.items()}
+
+
+def layered(under: Settings, over: Settings) -> Settings:
+    """Put one layer of settings over another, so that nothing below can cancel a value above."""
+    cleared = []
+    for stage in TRAINED_STAGES:
+        replaces = {f"{stage}.epochs": "steps", f"{stage}.steps": "full_at"}
+        replaces["method.weight_decay"] = "weight_decay"
+        cleared += [f"{stage}.{x}" for key, x in replaces.items() if over.get(key) is not None]
+        key, rate = f"{stage}.optimizer", f"{stage}.rate"
+        if key in over and rate in under.keys() - over.keys() and over[key] != under.get(key):
+            raise UgplError(f"{rate} is not set for {over[key]}. Give it together with {key}.")
+    return under | dict.fromkeys(under.keys() & cleared) | over
+
+
+def require_in_range(settings: Settings) -> None:
+    least = {"every": 1, "sparse_every": 1, "architecture.size": 32, "architecture.width": 2}
+    for stage in TRAINED_STAGES:
+        if settings[f"{stage}.batch"] < 2:
+            raise UgplError(
+                f"{stage}.batch must be at least 2: "
+                "ASPP's pooled BatchNorm cannot train on one image."
+            )
+        if not (settings[f"{stage}.steps"] or settings[f"{stage}.epochs"]):
+            raise UgplError(f"Set {stage}.steps or {stage}.epochs to at least 1.")
+        least |= {f"{stage}.steps": 1, f"{stage}.epochs": 1}
+    for key, value in settings.items():
+        bound = least.get(key, int(key.startswith("architecture.")))
+        for number in value if isinstance(value, tuple) else [value]:
+            if type(number) in (int, float) and not bound <= number < math.inf:
+                raise UgplError(f"{key} must be a finite number of at least {bound}, not {number}.")
+    if settings["pseudo_share"] > 1:
+        raise UgplError(f"pseudo_share must be from 0 to 1, not {settings['pseudo_share']}.")
+    if not settings["architecture.dilations"]:
+        raise UgplError("architecture.dilations needs at least one number.")
+    if settings["method.nesterov"] and not settings["method.momentum"]:
+        raise UgplError("method.nesterov needs a method.momentum above 0.")
+    if settings["sparse"] and not settings["data"]:
+        raise UgplError("sparse adds to data, and there is none. Give the dataset as --data.")
+
+
+def _value(key: str, given: Any) -> Any:
+    value = given.lower() if isinstance(given, str) and key != "imagenet" else given
+    parser, hint = ArgumentParser(exit_on_error=False), TYPES[key]
+    parser.add_argument("--value", type=hint)
+    try:  # jsonargparse lets None pass for any type, but checks the word
+        value = parser.parse_object({"value": "null" if value is None else value}).value
+    except ArgumentError as error:
+        expected = hint.__name__ if type(hint) is type else str(hint).replace("typing.", "")
+        raise UgplError(f"{key} cannot be {given!r}. It takes {expected}.") from error
+    if key in CHOICES and value not in CHOICES[key]:
+        raise UgplError(f"Unknown {key} {given!r}. Choose one of: {', '.join(CHOICES[key])}.")
+    return value
+
+
+def _paths(key: str, given: Any) -> list[str] | str | None:
+    several = key in PATH_LISTS
+    paths = [
+        x for x in (given if several and isinstance(given, list) else [given]) if x is not None
+    ]
+    if bad := [x for x in paths if x == "" or not isinstance(x, str | Path)]:
+        raise UgplError(
+            f"{bad[0]!r} is not a path. Give one folder or file in each place of {key}."
+        )
+    absolute = [str(Path(x).expanduser().absolute()) for x in paths]
+    return absolute if several else next(iter(absolute), None)

@@ -1,0 +1,55 @@
+"""A model sets the networks' sizes, and a recipe sets the equations and the labeler.
+
+Each network's own schedules are in its spec, under ugpl/models/.
+"""
+
+from typing import NamedTuple
+
+from ugpl.config.schema import Architecture, Method
+
+
+class Model(NamedTuple):
+    architecture: Architecture
+    imagenet: str | None  # without ImageNet weights, the backbone starts from random ones
+
+
+class Recipe(NamedTuple):
+    method: Method
+    labeler: str = "matching"
+
+
+# fmt: off
+MODELS = {
+    "full": Model(  # the paper's
+        Architecture(size=448, bottleneck=True, depths=(3, 4, 6), dilations=(2, 1, 1), stem=64,
+                     width=256, detail=48, rates=(6, 12, 18), discriminator=64),
+        imagenet="timm/resnet50.tv_in1k"),
+    "small": Model(  # for CPUs
+        Architecture(size=224, bottleneck=False, depths=(2, 2, 2), dilations=(2, 2), stem=64,
+                     width=64, detail=32, rates=(3, 6, 9), discriminator=16),
+        imagenet="timm/resnet18.tv_in1k"),
+    "tiny": Model(  # for the demo and tests
+        Architecture(size=64, bottleneck=False, depths=(1, 1, 1), dilations=(2,), stem=8,
+                     width=16, detail=8, rates=(1, 2, 3), discriminator=4),
+        imagenet=None),
+}
+# fmt: on
+
+RELEASED = Method(
+    masked="values",
+    gate=True,
+    uncertainty_threshold=0.03,
+    uncertainty_scaled=True,
+    weighted_bce=False,
+    prediction_target="mask",
+    discriminator_weight=0.5,
+    adversarial_weight=0.1,
+    nesterov=True,
+    flip_motion=False,
+    still_steps=True,
+)
+RECIPES = {
+    "paper": Recipe(Method()),
+    "released": Recipe(RELEASED),
+    "guided": Recipe(Method(), labeler="guided"),
+}

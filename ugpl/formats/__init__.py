@@ -1,0 +1,1 @@
+"""This package reads and writes ugpl's own files: checkpoints, run records and manifests."""

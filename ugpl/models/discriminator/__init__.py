@@ -1,0 +1,1 @@
+"""NS-GAN's discriminator trains as the saliency network's adversary, and weighs its labels."""

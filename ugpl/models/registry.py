@@ -1,0 +1,61 @@
+"""The registry finds each kind of network by its name."""
+
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+
+from ugpl.config.presets import MODELS, RECIPES
+from ugpl.config.schema import Config
+from ugpl.errors import UgplError
+from ugpl.formats.checkpoint import OPTIMIZER, Checkpoint
+from ugpl.formats.tensors import Weights
+from ugpl.models.spec import Spec
+from ugpl.models.task import Task
+
+KINDS = (
+    "stream",
+    "matching",
+    "guided",
+    "two_stream",
+    "discriminator",
+    "resnet",
+)
+SPECS: dict[str, Spec] = {x: import_module(f"ugpl.models.{x}.spec").SPEC for x in KINDS}
+
+
+def spec_of(kind: str, role: str) -> Spec:
+    if kind not in (known := [x for x in KINDS if SPECS[x].role == role]):
+        raise UgplError(f"This ugpl has no {role} network {kind!r}. It has: {', '.join(known)}.")
+    return SPECS[kind]
+
+
+def stage_spec(config: Config, stage: str) -> Spec:
+    return spec_of(getattr(config, stage).kind, stage)
+
+
+def checkpoint_spec(checkpoint: Checkpoint) -> Spec:
+    return spec_of(checkpoint.kind, checkpoint.network.removesuffix(OPTIMIZER))
+
+
+def task_of(checkpoint: Checkpoint) -> Task:
+    return checkpoint_spec(checkpoint).task(checkpoint)
+
+
+def preset(model: str, recipe: str = "paper", **kinds: str) -> Config:
+    """Return the settings of a model and a recipe. `kinds` gives stages other networks."""
+    (architecture, imagenet), (method, labeler) = MODELS[model], RECIPES[recipe]
+    kinds = {"pretrain": "stream", "labeler": labeler, "saliency": "two_stream"} | kinds
+    stages: dict[str, Any] = {}
+    for stage, kind in kinds.items():
+        schedules = spec_of(kind, stage).schedules
+        if not (schedule := schedules.get(f"{model}/{recipe}") or schedules.get(model)):
+            raise UgplError(
+                f"The {kind} network has no schedule for {model}. Choose another --model."
+            )
+        stages[stage] = replace(schedule, kind=kind)
+    return Config(model, recipe, architecture, method, **stages, imagenet=imagenet)
+
+
+def checkpoint_of(spec: Spec, config: Config, weights: Weights, flow: str = "dis") -> Checkpoint:
+    settings = config.model, config.recipe, config.architecture, config.method
+    return Checkpoint(spec.role, spec.kind, *settings, flow if spec.reads_flow else None, weights)

@@ -1,0 +1,3 @@
+from ugpl.models.spec import Spec
+
+SPEC = Spec(kind="resnet", role="resnet", network="networks.resnet.ResNet")

@@ -1,0 +1,1 @@
+"""This package makes what people look at: tables, pages, plots and rendered video."""

@@ -1,0 +1,104 @@
+"""A run's `report.html`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ugpl.data.clips import Clip, nearest
+from ugpl.data.painting import thumbnail
+from ugpl.evaluation.scores import Scores
+from ugpl.models.task import Arrays
+from ugpl.reports import tables
+from ugpl.reports.comparison import curve_plots
+from ugpl.reports.pages import TEMPLATES, embedded, write_page
+from ugpl.reports.plots import line_plot
+
+STRIPS = 8
+TITLES = {"labels": "Pseudo labels", "maps": "Saliency maps"}
+ABOUT = {
+    "labels": "Training frames that had no mask to learn from. White marks the pixels that UADDM "
+    "finds uncertain, against the withheld mask or else the label, and those where the "
+    "discriminator trusts the label.",
+    "maps": "Validation frames.",
+}
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The labels or the maps."""
+
+    clips: list[Clip]
+    pictures: Callable[[Clip, int], Arrays]
+    scores: Scores | None
+
+
+def write_report(
+    path: Path,
+    about: str,
+    log: list[dict],
+    losses: Mapping[str, list[str]],
+    subjects: Mapping[str, Subject],
+) -> None:
+    scored = {TITLES[name]: x.scores for name, x in subjects.items() if x.scores}
+    header, *rows = tables.by_dataset(scored)
+    table = [["dataset", "output", *header[2:]], *rows] if rows else []
+    stages = dict.fromkeys(row["stage"] for row in log)
+    write_page(
+        path,
+        TEMPLATES / "run.html",
+        title="ugpl run",
+        about=about,
+        scores=tables.cells(table),
+        losses={stage: _loss_plot(stage, log, losses[stage]) for stage in stages},
+        sections=[_section(name, subject) for name, subject in subjects.items()],
+    )
+
+
+def _loss_plot(stage: str, log: list[dict], losses: list[str]) -> str:
+    rows = [row for row in log if row["stage"] == stage]
+    lines = {
+        name: ([x["step"] for x in rows if name in x], [x[name] for x in rows if name in x])
+        for name in losses
+        if any(name in row for row in rows)
+    }
+    return embedded(line_plot(lines, title=stage, xlabel="step", ylabel="loss"), "svg+xml")
+
+
+def _section(name: str, subject: Subject) -> dict:
+    scores, clips = subject.scores, {clip.name: clip for clip in subject.clips}
+    section: dict = {"title": TITLES[name], "about": ABOUT[name], "sequences": [], "curves": []}
+    if scores:
+        shown = [(x, scores.sequences[x].worst or 0) for x in scores.worst_first()[:STRIPS]]
+        methods = {TITLES[name]: scores}
+        section |= {
+            "about": f"{ABOUT[name]} The worst sequences come first, each at its worst frame.",
+            "sequences": [row[1:2] + row[3:] for row in tables.cells(tables.by_sequence(methods))],
+            "curves": [
+                embedded(plot, "svg+xml")
+                for dataset in scores.datasets
+                for plot in curve_plots(methods, dataset).values()
+            ],
+        }
+    else:
+        shown = [(x.name, _farthest_from_a_mask(x)) for x in subject.clips[:STRIPS]]
+    strips = [
+        {
+            "name": clip,
+            "about": f"frame {clips[clip].frame_name(index)}"
+            + (f"; the sequence has {scores.sequences[clip]}" if scores else ""),
+            "pictures": {
+                caption: embedded(thumbnail(picture), "jpeg")
+                for caption, picture in subject.pictures(clips[clip], index).items()
+            },
+        }
+        for clip, index in shown
+    ]
+    return section | {"strips": strips}
+
+
+def _farthest_from_a_mask(clip: Clip) -> int:
+    if not (positions := list(clip.masks)):
+        return clip.length // 2
+    return int(np.argmax([abs(nearest(positions, i) - i) for i in range(clip.length)]))

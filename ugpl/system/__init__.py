@@ -1,0 +1,1 @@
+"""This package deals with the host: its files, console, threads and signals."""

@@ -1,0 +1,132 @@
+"""This trains one stage's networks, from the start or from the last saved step."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ugpl.backends.backend import Backend
+from ugpl.backends.predictor import predictors_of
+from ugpl.backends.ranks import MIN_SHARE
+from ugpl.backends.trainer import Trainer
+from ugpl.data.cache import Cache
+from ugpl.data.clips import Clip
+from ugpl.data.labels import Labels
+from ugpl.errors import UgplError
+from ugpl.formats import checkpoint
+from ugpl.formats.checkpoint import OPTIMIZER, Checkpoint, all_seen
+from ugpl.formats.tensors import Weights
+from ugpl.inference.labelling import labelling
+from ugpl.inference.maps import write_maps
+from ugpl.models.initial import initial_weights
+from ugpl.models.registry import checkpoint_of, stage_spec, task_of
+from ugpl.models.sampling import TrainingSet
+from ugpl.system.console import say
+from ugpl.training.batches import Batches
+from ugpl.training.loop import Loop
+from ugpl.training.metrics import logging
+from ugpl.training.run_data import TrainingData
+from ugpl.training.run_folder import RunFolder
+from ugpl.training.starts import Starts
+from ugpl.training.state import Progress, SavedState
+
+
+class Training:
+    """It trains and runs the stages' networks. It holds no withheld or validation mask."""
+
+    def __init__(
+        self, backend: Backend, run: RunFolder, data: TrainingData, starts: Starts
+    ) -> None:
+        self.backend, self.run, self.config, self.starts = backend, run, run.config, starts.weights
+        own = data.seen(self.config.every)
+        self.seen = {x: all_seen(own, starts.seen.get(x, {})) for x in ("labeler", "saliency")}
+        self.group, self.stills, self.flow = backend.group, data.stills, data.flow
+        self.clips = [clip.thinned(self.config.every) for clip in data.train]
+
+    def load(self, network: str) -> Checkpoint:
+        return checkpoint.load(self.run.checkpoint(network), network)
+
+    def write_labels(self, supplied: Mapping[str, Labels]) -> None:
+        """Label every training frame, from the supplied labels or else with the run's labeler."""
+        self.backend.release()
+        own = None if supplied else labelling(self.backend, self.load("labeler"))
+        labels_of = own or (lambda clip: supplied[clip.name].of(clip))
+        write_maps("labels", self.clips, self.run.labels, labels_of, self.group)
+
+    def write_maps(self, clips: list[Clip]) -> None:
+        self.backend.release()
+        network = self.load("saliency")
+        maps_of = partial(task_of(network).run, predictors_of(self.backend, network))
+        write_maps("maps", clips, self.run.maps, maps_of, self.group)
+
+    def train(self, stage: str) -> None:
+        run, specs = self.run, stage_spec(self.config, stage).with_adversary
+        described = {
+            role: replace(
+                checkpoint_of(x, self.config, {}, self.flow), seen=self.seen.get(role, {})
+            )
+            for role, x in specs.items()
+        }
+        state = SavedState(run.state, stage, described)
+        if all(run.checkpoint(role).exists() for role in specs):
+            say(f"{stage}: finished already.")
+        else:
+            weights = self._fit(stage, state)
+            for role in weights if self.group.is_main else ():
+                replace(described[role], weights=weights[role]).save(run.checkpoint(role))
+        if self.group.is_main:
+            state.clear()
+        self.group.wait()
+
+    def _fit(self, stage: str, state: SavedState) -> dict[str, Weights]:
+        run, group = self.run, self.group
+        progress = self._progress(stage, state)
+        config = replace(
+            self.config, **{stage: replace(getattr(self.config, stage), batch=progress.batch)}
+        )
+        clips = [part for clip in self.clips for part in clip.by_object()]
+        data = TrainingSet(config, clips, self.stills, Cache(run.cache), run.labels)
+        batches, own = Batches(stage, data, group), {clip.name for clip in group.share(clips)}
+        batches.task.fill_cache(data, lambda frames: [x for x in frames if x[0].name in own])
+        self.backend.release()
+        weights = state.tensors() if progress.step else self._initial_weights(stage)
+        trainer = Trainer(self.backend, config, stage, weights)
+        if progress.step:
+            trainer.load_optimizer_state(state.tensors(OPTIMIZER))
+        if progress.scaler and self.backend.arithmetic.scales_loss:
+            trainer.load_scaler_state({k: np.array(x, "f4") for k, x in progress.scaler.items()})
+        group.wait()
+        log = logging(run.metrics, run.events, stage, progress.step)
+        with log if group.is_main else nullcontext(lambda row: None) as write:
+            return Loop(trainer, batches, config, group, state, progress).fit(write)
+
+    def _progress(self, stage: str, state: SavedState) -> Progress:
+        """A stage keeps the batch that it began with, since that sets what each step means."""
+        asked, ranks = getattr(self.config, stage).batch, self.group.size
+        progress = state.progress() or Progress(self.group.whole_batch(asked))
+        if self.group.whole_batch(batch := progress.batch) != batch:
+            fitting = (n for n in range(batch // MIN_SHARE, 0, -1) if not batch % n)
+            raise UgplError(
+                f"The {stage} stage began with batches of {batch}, which {ranks} ranks "
+                f"cannot share. Finish it on this many: {', '.join(map(str, fitting))}."
+            )
+        if progress.step:
+            say(f"{stage}: going on from step {progress.step}.")
+        if batch != asked:
+            say(
+                f"{stage}: the batch of {asked} is rounded up to {batch}, "
+                f"so that each rank has an equal share of at least {MIN_SHARE} images."
+            )
+        return progress
+
+    def _initial_weights(self, stage: str) -> dict[str, Weights]:
+        config, given = self.config, dict(self.starts)
+        if self.stills and stage != "pretrain":
+            given["pretrain"] = self.load("pretrain").weights
+        return {
+            role: given.get(role)
+            or initial_weights(spec, self.backend.outline(spec, config).shapes, config.seed, given)
+            for role, spec in stage_spec(config, stage).with_adversary.items()
+        }

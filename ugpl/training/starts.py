@@ -1,0 +1,56 @@
+"""A run starts from the checkpoints of `--init`, from ImageNet's weights, and from pre-training."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ugpl.backends.backend import Backend
+from ugpl.backends.trial import random_weights
+from ugpl.config.schema import TRAINED_STAGES, Config
+from ugpl.errors import UgplError
+from ugpl.formats.checkpoint import Seen
+from ugpl.formats.tensors import Weights, require_shapes
+from ugpl.models.initial import inherited
+from ugpl.models.registry import stage_spec
+from ugpl.models.spec import Spec
+from weights_convert.checkpoints import read_checkpoint
+from weights_convert.imagenet import read_imagenet
+
+
+class Starts(NamedTuple):
+    weights: Mapping[str, Weights]  # by the network's role, with ImageNet's as "resnet"
+    seen: Mapping[str, Seen]
+
+
+def read_starts(config: Config, backend: Backend, stages: Sequence[str]) -> Starts:
+    """Read what these stages start from, and refuse weights that would not fill their places."""
+    specs = {k: x for s in TRAINED_STAGES for k, x in stage_spec(config, s).with_adversary.items()}
+    weights, seen = {}, {}
+    for path in map(Path, config.init):
+        given = read_checkpoint(path, backend).require(tuple(specs), path)
+        if given.network in weights:
+            raise UgplError(f"--init names two {given.network} checkpoints. Keep one.")
+        spec, source = (
+            specs[given.network],
+            f"{path}, of --model {given.model} and --recipe {given.recipe},",
+        )
+        if given.kind != spec.kind:
+            raise UgplError(
+                f"{source} is a {given.kind} network, but this run trains a {spec.kind}."
+            )
+        require_shapes(given.weights, backend.outline(spec, config).shapes, source)
+        weights[given.network], seen[given.network] = given.weights, given.seen
+    fresh = [specs[x] for x in stages if x not in weights and (x != "pretrain" or config.stills)]
+    pretrained = bool(config.stills or "pretrain" in weights)
+    if config.imagenet is not None and any(_needs_imagenet(x, pretrained) for x in fresh):
+        weights["resnet"] = read_imagenet(config.imagenet, config, backend)
+    # Pre-training's weights may not exist yet, so random ones of their shapes are tried.
+    sources = weights | (random_weights(backend, config, "pretrain") if config.stills else {})
+    for spec in fresh:
+        inherited(spec, backend.outline(spec, config).shapes, sources)
+    return Starts(weights, seen)
+
+
+def _needs_imagenet(spec: Spec, pretrained: bool) -> bool:
+    covered = tuple(x.prefix for x in spec.starts if x.source == "pretrain" and pretrained)
+    return any(x.source == "resnet" and not x.prefix.startswith(covered) for x in spec.starts)
