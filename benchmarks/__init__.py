@@ -1,1 +1,1 @@
-"""Timings, run by hand on an idle machine. They are not tests."""
+"""These timings are run by hand, on an idle machine. They are not tests."""

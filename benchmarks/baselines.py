@@ -1,4 +1,4 @@
-"""The plain ways: eager PyTorch with its defaults, in NCHW, one frame at a time, with all heads."""
+"""The baselines are eager PyTorch with its defaults, in NCHW, a frame at a time, with all heads."""
 
 import os
 from collections.abc import Callable
@@ -25,7 +25,7 @@ SIDE = 2048  # of the matrices
 
 
 def capped_to_avx2(contender: Callable[[], Work]) -> Work:
-    """As MindSpore is on a CPU."""
+    """Cap PyTorch to AVX2, as MindSpore is on a CPU."""
     os.environ.update(ONEDNN_MAX_CPU_ISA="AVX2", ATEN_CPU_CAPABILITY="avx2")
     return contender()
 
@@ -51,7 +51,7 @@ def plain_loop(weights: Path, device: str, video: Path, out: Path) -> Work:
 
 
 def plain_step(config: Config, stage: str, device: str) -> Work:
-    """`backward`, PyTorch's default optimisers, and the loss read at each step."""
+    """Train with `backward` and PyTorch's default optimisers, and read the loss at each step."""
     import torch
 
     pass
@@ -95,7 +95,7 @@ def steps_at_once(device: str) -> int:
 
 
 def matrix_products(config: Config, stage: str, device: str) -> Work:
-    """A share of as many operations as one step has."""
+    """Multiply matrices, and count that as a share of one step's operations."""
     import torch
     from torch.utils.flop_counter import FlopCounterMode
 
@@ -114,7 +114,7 @@ def matrix_products(config: Config, stage: str, device: str) -> Work:
 
 
 def pillow_loop(config: Config, data: Path, batches: int) -> Work:
-    """For each sample of the saliency stage: a frame, its flow picture and its mask."""
+    """Read a frame, its flow picture and its mask for each sample of the saliency stage."""
     random, side = np.random.default_rng(0), config.architecture.size
     names = [path.stem for path in data.glob("motion/*")]
 

@@ -1,4 +1,4 @@
-"""How long `ugpl check` and `ugpl evaluate` take, and how that grows with ten times the frames.
+"""This times `ugpl check` and `ugpl evaluate`, also on ten times the frames.
 
 python -m benchmarks.data DAVIS [--scored N]
 
@@ -30,7 +30,7 @@ for folder in sorted(pathlib.Path(sys.argv[2]).iterdir()):
 
 
 def measure(title: str, frames: int, *arguments: object) -> tuple[float, float]:
-    """One process's seconds and peak megabytes."""
+    """Return one process's seconds and peak megabytes."""
     started = time.perf_counter()
     command = [sys.executable, *map(str, arguments)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -51,7 +51,7 @@ def linked(target: Path, folders: list[Path], copies: int) -> Path:
 
 
 def blurred(target: Path, masks: list[Path]) -> list[Path]:
-    """Soft maps that are a little off, as a network's are."""
+    """Write soft maps that are a little off, as a network's are."""
     for mask in (path for folder in masks for path in folder.iterdir()):
         (target / mask.parent.name).mkdir(parents=True, exist_ok=True)
         soft = cv2.GaussianBlur(cv2.imread(str(mask), cv2.IMREAD_GRAYSCALE), (0, 0), 5)

@@ -1,4 +1,4 @@
-"""How much of the labels' error in S lies in the tenth of the frames that is ranked most doubtful.
+"""This measures how much of the labels' error in S lies in the most doubtful tenth of the frames.
 
 python -m benchmarks.doubt DATA LABELS [--every 10] [--split train]
 """

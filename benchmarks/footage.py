@@ -1,4 +1,4 @@
-"""What the speed benchmark runs on: videos, a dataset of JPEGs, and weights."""
+"""The speed benchmark runs on these videos, this dataset of JPEGs, and these weights."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ class Footage:
         return path
 
     def dataset(self) -> Path:
-        """One clip, with every mask and its flow as JPEGs, and the same frames as stills."""
+        """Write one clip, with every mask and its flow as JPEGs, and the same frames as stills."""
         root, shots = self.folder / "data", list(self._shots())
         for index, frame, pair in flow.frame_pairs(frame for frame, _ in shots):
             motion = resize(flow.picture(flow.estimate(*pair, 448)), SIZE)
@@ -71,7 +71,7 @@ class Footage:
 
 
 def lively(backend: Backend, model: str, frame: np.ndarray) -> Checkpoint:
-    """Random weights whose logits on this frame lie around 0, where an error shows most."""
+    """Return random weights whose logits on this frame lie around 0, where an error shows most."""
     config, spec = preset(model), SPECS["two_stream"]
     drawn = draw_weights(backend.outline(spec, config).shapes)
     network, picture = (

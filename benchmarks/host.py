@@ -1,4 +1,4 @@
-"""For a new host: doctor, parity, the demo, speed and memory on one device, in one report.
+"""This runs doctor, parity, the demo and the timings on a new host's device, for one report.
 
 python -m benchmarks.host --device Ascend [--backend NAME] [--precision P] [--out FILE]
 """
@@ -34,7 +34,7 @@ PART_OF_PARITY = "test_case and (layer- or prediction- or objectives.stream)"
 
 
 def run(*arguments: str) -> tuple[bool, str]:
-    """Whether a Python process succeeded, and all that it printed."""
+    """Return whether a Python process succeeded, and all that it printed."""
     try:
         done = subprocess.run(
             [sys.executable, *arguments],
@@ -80,7 +80,7 @@ def learnt(demo_output: str) -> bool:
 
 
 def for_sharing(text: str, scratch: str) -> str:
-    """Without this host's name and its user's folders, and without the middle of a long log."""
+    """Remove this host's name, its user's folders, and the middle of a long log."""
     for private, public in ((scratch, "TEMP"), (ROOT, "."), (Path.home(), "~")):
         text = text.replace(f"{private}/", f"{public}/") if len(str(private)) > 1 else text
     text = re.sub(rf"\b{re.escape(platform.node() or 'HOST')}\b", "HOST", text)

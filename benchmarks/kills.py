@@ -21,7 +21,7 @@ MILESTONES = ("[!.]*.*", "cache/[!.]*", "labels/[!.]*", "maps/[!.]*")
 
 
 def reached(run: Path) -> int:
-    """A count that grows as a run goes on."""
+    """Return a count that grows as a run goes on."""
     written = sum(1 for pattern in MILESTONES for _ in run.glob(pattern))
     return written + len(read_rows(run / "metrics.jsonl"))
 
@@ -42,7 +42,7 @@ def started(options: Sequence[str], run: Path) -> Iterator[subprocess.Popen]:
 
 
 def undisturbed(options: Sequence[str], run: Path) -> list[tuple[float, int]]:
-    """When the run reached each count, and when it ended."""
+    """Return when the run reached each count, and when it ended."""
     start, timeline = time.monotonic(), [(0.0, 0)]
     with started(options, run) as process:
         while process.poll() is None:
@@ -72,7 +72,7 @@ def disturbed(
 
 
 def differences(first: Path, second: Path) -> list[str]:
-    """In the checkpoints, labels, maps, scores and logged losses."""
+    """List the differences in the checkpoints, labels, maps, scores and logged losses."""
 
     def results(run: Path) -> dict[str, object]:
         patterns = ("**/*.safetensors", "labels/*/*", "maps/*/*", "scores.json")

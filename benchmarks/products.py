@@ -1,4 +1,4 @@
-"""ugpl's own ways, as contenders."""
+"""These contenders do the work in ugpl's own ways."""
 
 import math
 import shutil
@@ -49,13 +49,13 @@ class WarmEngine(Engine):
 
 
 def described(place: Place) -> tuple[str, Chip, str]:
-    """The framework, the chip, and all in words."""
+    """Return the framework, the chip, and all in words."""
     backend = open_backend(*place)
     return backend.name, backend.chip, str(backend)
 
 
 def predict(place: Place, weights: Path, video: Path, out: Path) -> Work:
-    """All of `ugpl predict`. The set-up has one whole run, as the command would take."""
+    """Time all of `ugpl predict`. The set-up has one whole run, as the command would take."""
     if place.precision == "int8":
         from ugpl.inference.onnx import int8
 
@@ -72,7 +72,7 @@ def predict(place: Place, weights: Path, video: Path, out: Path) -> Work:
 
 
 def forward(place: Place, weights: Path) -> Work:
-    """The baseline's own computation, with all three heads and every BatchNorm."""
+    """Time the baseline's own computation, with all three heads and every BatchNorm."""
     backend, saved = open_backend(*place), checkpoint.load(weights, "saliency")
     generator = backend.prepare(backend.build(SPECS[saved.kind], saved), saved.weights, False)
     normalize = backend.find("networks.layers.normalize")
@@ -108,6 +108,6 @@ def input_pipeline(config: Config, data: Path, count: int) -> Work:
 
 
 def waiting(place: Place, config: Config, out: Path) -> dict[str, float]:
-    """Each stage's share of time spent waiting for data, over its last ten steps."""
+    """Return each stage's share of time spent waiting for data, over its last ten steps."""
     train_run(config, out, open_backend(*place))
     return {row["stage"]: row["waiting"] for row in read_rows(out / "metrics.jsonl")}

@@ -1,4 +1,4 @@
-"""ugpl beside the plain ways of doing the same work, on one device. docs/speed.md has the results.
+"""This times ugpl beside the plain ways of doing the same work. docs/speed.md has the results.
 
 python -m benchmarks.speed [PART ...] [--backend NAME] [--device DEVICE] [--precision P|all]
                            [--compile]
@@ -133,7 +133,7 @@ class Benchmark:
             )
 
     def _ways(self, title: str, place: Place, framework: str) -> dict[str, Place]:
-        """ugpl at this precision and, if that was asked for, under `torch.compile` too."""
+        """List ugpl at this precision and, if that was asked for, under `torch.compile` too."""
         title += f", {place.precision}" if place.precision else ""
         compiled = {f"{title}, compiled": place._replace(compiled=True)}
         return {title: place} | (compiled if self.options.compile and framework == "torch" else {})

@@ -1,4 +1,4 @@
-"""Contenders timed in turns, each in a process of its own, so that drift hits all alike."""
+"""Contenders are timed in turns, each in a process of its own, so that drift hits all alike."""
 
 import re
 import sys
@@ -42,7 +42,7 @@ def compare(title: str, contenders: Mapping[str, Contender], repeats: int) -> No
 
 
 def apart(function: Callable[[], Any]) -> Any:
-    """So that no framework is loaded in the process that times."""
+    """Call a function in another process, so that no framework is loaded in the one that times."""
     with _process() as process:
         return process.submit(function).result()
 
@@ -69,7 +69,7 @@ def _run() -> float:
 
 
 def _peak() -> tuple[float, float]:
-    """The host's and the device's. getrusage would count the parent's peak too."""
+    """Return the host's and the device's. getrusage would count the parent's peak too."""
     host = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 2**20
     loaded = filter(None, (sys.modules.get(f"{mirror}.devices") for mirror in MIRRORS.values()))
     return host, max((devices.peak_memory() for devices in loaded), default=0) / 2**30

@@ -1,4 +1,4 @@
-"""S of the `guided` recipe's priors alone: masks carried by flow, with no network.
+"""This scores the `guided` recipe's priors alone, which are masks carried by flow.
 
 python -m benchmarks.warping DATA [--every N ...] [--split train]
 """

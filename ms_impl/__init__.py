@@ -1,1 +1,1 @@
-"""The MindSpore implementation. It mirrors `torch_ref` file for file."""
+"""This is the MindSpore implementation. It mirrors `torch_ref` file for file."""

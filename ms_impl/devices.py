@@ -1,4 +1,4 @@
-"""Choosing a device, and setting its arithmetic."""
+"""This module chooses a device, and sets its arithmetic."""
 
 import logging
 import os
@@ -68,7 +68,7 @@ def chip_of(device: str) -> Chip:
 
 
 def configure(chip: Chip, arithmetic: Arithmetic) -> None:
-    """Once for the whole process, before its first operator."""
+    """Set the arithmetic once for the whole process, before its first operator."""
     if chip.kind == "cuda":
         ms.device_context.gpu.op_precision.conv_allow_tf32(arithmetic.lowers_float32)
         ms.device_context.gpu.op_precision.matmul_allow_tf32(False)
@@ -79,5 +79,5 @@ def configure(chip: Chip, arithmetic: Arithmetic) -> None:
 
 
 def peak_memory() -> int:
-    """The most bytes that this process's tensors have held on an accelerator."""
+    """Return the most bytes that this process's tensors have held on an accelerator."""
     return 0 if ms.get_context("device_target") == "CPU" else ms.runtime.max_memory_allocated()

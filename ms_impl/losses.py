@@ -1,4 +1,4 @@
-"""Eqs. 5-14. Maps are [B, 1, H, W], predictions are logits, and losses are means."""
+"""These are Eqs. 5-14. Maps are [B, 1, H, W], predictions are logits, and losses are means."""
 
 from mindspore import Tensor, ops
 
@@ -13,12 +13,12 @@ def image_sum(x: Tensor) -> Tensor:
 
 
 def bce(logits: Tensor, target: Tensor) -> Tensor:
-    """Eq. 8, for each pixel."""
+    """Compute Eq. 8, for each pixel."""
     return ops.binary_cross_entropy_with_logits(logits, target, reduction="none")
 
 
 def iou_loss(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-    """Eq. 9, weighted. The ones keep an empty mask finite."""
+    """Compute Eq. 9, weighted. The ones keep an empty mask finite."""
     probability = ops.sigmoid(logits)
     intersection = image_sum(weight * probability * target)
     union = image_sum(weight * (probability + target)) - intersection
@@ -26,7 +26,7 @@ def iou_loss(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
 
 
 def uncertainty_weight(aux_bce: Tensor, method: Method) -> Tensor:
-    """Eq. 6."""
+    """Compute Eq. 6."""
     error = ops.stop_gradient(aux_bce)
     if method.uncertainty_scaled:
         low, high = ops.amin(error, (1, 2, 3), True), ops.amax(error, (1, 2, 3), True)
@@ -38,7 +38,7 @@ def uncertainty_weight(aux_bce: Tensor, method: Method) -> Tensor:
 
 
 def main_loss(logits: Tensor, target: Tensor, weight: Tensor, method: Method) -> Tensor:
-    """Eq. 7."""
+    """Compute Eq. 7."""
     error = bce(logits, target)
     if method.weighted_bce:
         error = image_sum(weight * error) / image_sum(weight)
@@ -48,7 +48,7 @@ def main_loss(logits: Tensor, target: Tensor, weight: Tensor, method: Method) ->
 def labeler_losses(
     aux: Tensor, main: Tensor, target: Tensor, method: Method
 ) -> tuple[Tensor, Tensor]:
-    """Eqs. 5 and 7, whose sum is the labeler's loss."""
+    """Compute Eqs. 5 and 7, whose sum is the labeler's loss."""
     aux_bce = bce(aux, target)
     weight = uncertainty_weight(aux_bce, method)
     return method.aux_weight * aux_bce.mean(), main_loss(main, target, weight, method)
@@ -57,7 +57,7 @@ def labeler_losses(
 def discriminator_loss(
     on_prediction: Tensor, on_mask: Tensor, mask: Tensor, method: Method
 ) -> Tensor:
-    """Eq. 10."""
+    """Compute Eq. 10."""
     if method.prediction_target == "mask":
         target = (mask == 1).astype(mask.dtype)
     else:
@@ -67,26 +67,26 @@ def discriminator_loss(
 
 
 def streams_bce(logits: tuple[Tensor, Tensor, Tensor], target: Tensor, method: Method) -> Tensor:
-    """The sum that Eqs. 11 and 13 share, for each pixel."""
+    """Return the sum that Eqs. 11 and 13 share, for each pixel."""
     rgb, flow, fused = logits
     single = method.rgb_weight * bce(rgb, target) + method.flow_weight * bce(flow, target)
     return single + bce(fused, target)
 
 
 def labelled_loss(logits: tuple[Tensor, Tensor, Tensor], mask: Tensor, method: Method) -> Tensor:
-    """Eq. 11."""
+    """Compute Eq. 11."""
     return streams_bce(logits, mask, method).mean()
 
 
 def adversarial_loss(on_prediction: Tensor) -> Tensor:
-    """Eq. 12."""
+    """Compute Eq. 12."""
     return bce(on_prediction, ops.ones_like(on_prediction)).mean()
 
 
 def unlabelled_loss(
     logits: tuple[Tensor, Tensor, Tensor], label: Tensor, on_label: Tensor, method: Method
 ) -> Tensor:
-    """Eq. 13. No gradient flows through the confidence."""
+    """Compute Eq. 13. No gradient flows through the confidence."""
     if not method.noise_suppression:
         return streams_bce(logits, label, method).mean()
     confidence = ops.stop_gradient(ops.sigmoid(on_label))
@@ -96,5 +96,5 @@ def unlabelled_loss(
 def generator_loss(
     labelled: Tensor, adversarial: Tensor, unlabelled: Tensor, method: Method
 ) -> Tensor:
-    """Eq. 14."""
+    """Compute Eq. 14."""
     return labelled + method.adversarial_weight * adversarial + unlabelled

@@ -1,4 +1,4 @@
-"""SGD and Adam, which take their gradients and learning rate at each step."""
+"""SGD and Adam take their gradients and their learning rate at each step."""
 
 import math
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ class Optimizer(nn.Cell):
 
 
 class SGD(Optimizer):
-    """With momentum, and weight decay on every parameter, where nn.SGD spares gamma and beta."""
+    """It has momentum, and decays every parameter, whereas nn.SGD spares gamma and beta."""
 
     def __init__(self, network: nn.Cell, spec: OptimizerSpec) -> None:
         super().__init__(network)

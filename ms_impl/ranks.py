@@ -1,4 +1,4 @@
-"""One process for each device, under msrun."""
+"""Under msrun there is one process for each device."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -16,7 +16,10 @@ AIV_SECONDS = 1091  # the longest wait that HCCL's AIV mode allows
 
 
 def join(device: str) -> tuple[str, ProcessGroup]:
-    """This rank's device and group. In msrun's scheduler, this never returns."""
+    """Join the job, and return this rank's device and group.
+
+    In msrun's scheduler it never returns.
+    """
     if os.environ["MS_ROLE"] == "MS_WORKER":
         # A worker's limit on a CPU exchange. The scheduler keeps its own, to notice dead ranks.
         os.environ.setdefault("MS_NODE_TIMEOUT", str(PATIENCE_SECONDS))
@@ -39,7 +42,7 @@ def join(device: str) -> tuple[str, ProcessGroup]:
 
 
 def averaged(tensors: Sequence[Tensor], ranks: int) -> tuple[Tensor, ...]:
-    """Each tensor's mean over the ranks, in one exchange."""
+    """Return each tensor's mean over the ranks, in one exchange."""
     # Primitives and maps, since a loop over tensors' methods takes many times as long to compile.
     each, reshape = ops.Map(), ops.Reshape()
     flat = ops.Concat()(each(reshape, tensors, ((-1,),) * len(tensors)))
@@ -48,7 +51,7 @@ def averaged(tensors: Sequence[Tensor], ranks: int) -> tuple[Tensor, ...]:
 
 
 def averaging(live: Sequence[Parameter], ranks: int) -> Callable[[], object]:
-    """A function that sets these tensors to their means over the ranks."""
+    """Return a function that sets these tensors to their means over the ranks."""
     parameters = ParameterTuple(live)
 
     def average() -> None:

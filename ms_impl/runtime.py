@@ -1,4 +1,4 @@
-"""The framework's tensors and graphs, as the rest of this mirror needs them."""
+"""The core reaches this framework's tensors and graphs through these functions."""
 
 import gc
 import logging
@@ -77,7 +77,7 @@ def prepare(network: nn.Cell, device: str, training: bool, precision: str) -> No
 
 
 def drop_batch_norms(network: nn.Cell, biases: Biases, device: str) -> None:
-    """Each gives way to a bias on its convolution, whose weights are scaled already."""
+    """Replace each BatchNorm by a bias on its convolution, whose weights are scaled already."""
     layers = dict(network.cells_and_names())
     for (convolution, batch_norm), bias in biases.items():
         layers[convolution].has_bias = True
@@ -90,5 +90,5 @@ def drop_batch_norms(network: nn.Cell, biases: Biases, device: str) -> None:
 
 
 def compile_graph(function: Callable, compiled: bool) -> Callable:
-    """One static graph for each set of input shapes, as Ascend wants."""
+    """Compile one static graph for each set of input shapes, as Ascend wants."""
     return ms.jit(function, fullgraph=True, backend=COMPILER) if compiled else function

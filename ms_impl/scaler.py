@@ -1,4 +1,4 @@
-"""From a loss to the gradients that every rank applies, or that all of them skip."""
+"""The scaler turns a loss into the gradients that every rank applies, or that all of them skip."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -15,7 +15,10 @@ from ugpl.backends.constants import FIRST_SCALE, LARGEST_SCALE, STEADY_STEPS
 
 
 class Scaler(nn.Cell):
-    """Dynamic loss scaling, where `enabled`. One scale serves all of a step's networks."""
+    """It scales the loss dynamically, where `enabled`.
+
+    One scale serves all of a step's networks.
+    """
 
     def __init__(self, enabled: bool, ranks: int, device: str) -> None:
         super().__init__(auto_prefix=False)
@@ -36,7 +39,8 @@ class Scaler(nn.Cell):
     def with_gradients(
         self, objective: Callable[..., Losses], weights: Sequence[Parameter], first: bool = True
     ) -> Callable[..., tuple[Losses, tuple[Tensor, ...]]]:
-        """A function that gives the objective's results, and the first one's scaled gradients.
+        """Return a function that gives the objective's results, and the first one's scaled
+        gradients.
 
         The `first` in a step clears the overflow status, on a chip that keeps one.
         """
@@ -58,7 +62,7 @@ class Scaler(nn.Cell):
     def unscale_and_reduce(
         self, gradients: tuple[Tensor, ...]
     ) -> tuple[tuple[Tensor, ...], Tensor | bool]:
-        """The ranks' mean of the true gradients, and whether to take the step."""
+        """Return the ranks' mean of the true gradients, and whether to take the step."""
         if not self.enabled:
             return averaged(gradients, self.ranks) if self.ranks > 1 else gradients, True
         # On a chip that saturates, this reads its overflow status, which only this rank sees.

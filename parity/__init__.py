@@ -1,1 +1,1 @@
-"""Checks that the two mirrors compute and train the same. docs/parity.md explains how."""
+"""This package checks that the two mirrors compute and train the same. See docs/parity.md."""

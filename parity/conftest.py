@@ -1,4 +1,4 @@
-"""The options of `pytest parity`, the two sides that they choose, and the report at the end."""
+"""This has the options of `pytest parity`, opens the two sides, and writes the report."""
 
 import time
 from contextlib import ExitStack
@@ -59,7 +59,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(scope="session")
 def sides(pytestconfig):
-    """The port and the reference. What cannot be had ends the run at once, as a failure."""
+    """Open the port and the reference. What cannot be had ends the run at once, as a failure."""
     option = pytestconfig.option
     live = option.reference_device or option.reference_precision
     try:

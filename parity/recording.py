@@ -1,4 +1,4 @@
-"""The reference's expectations in a file, for a host that has no PyTorch.
+"""A recording keeps the reference's expectations in a file, for a host that has no PyTorch.
 
 python -m parity.recording FILE [--device cuda] [--precision fp32]
 """

@@ -1,1 +1,1 @@
-"""The PyTorch reference. `ms_impl` mirrors it file for file."""
+"""This is the PyTorch reference. `ms_impl` mirrors it file for file."""

@@ -1,4 +1,4 @@
-"""Choosing a device, and setting its arithmetic."""
+"""This module chooses a device, and sets its arithmetic."""
 
 import platform
 
@@ -40,7 +40,7 @@ def chip_of(device: str) -> Chip:
 
 
 def configure(chip: Chip, arithmetic: Arithmetic) -> None:
-    """For the whole process. Matrix products are in true float32 by default."""
+    """Set the whole process's arithmetic. Matrix products are in true float32 by default."""
     if chip.kind == "cuda":
         torch.backends.cudnn.allow_tf32 = arithmetic.lowers_float32
         # Shapes are fixed, so trying each algorithm once pays. fp32 is for repeatable comparisons.
@@ -48,5 +48,5 @@ def configure(chip: Chip, arithmetic: Arithmetic) -> None:
 
 
 def peak_memory() -> int:
-    """The most bytes that this process's tensors have held on an accelerator."""
+    """Return the most bytes that this process's tensors have held on an accelerator."""
     return max(map(torch.cuda.max_memory_allocated, range(torch.cuda.device_count())), default=0)

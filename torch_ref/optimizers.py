@@ -1,4 +1,4 @@
-"""SGD and Adam, which take their gradients and learning rate at each step."""
+"""SGD and Adam take their gradients and their learning rate at each step."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -37,7 +37,7 @@ class Optimizer:
 
 
 class SGD(Optimizer):
-    """With momentum, and weight decay on every parameter."""
+    """It has momentum, and weight decay on every parameter."""
 
     def __init__(self, network: nn.Module, spec: OptimizerSpec) -> None:
         super().__init__(network)

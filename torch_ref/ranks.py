@@ -1,4 +1,4 @@
-"""One process for each device, under torchrun."""
+"""Under torchrun there is one process for each device."""
 
 import atexit
 import os
@@ -14,7 +14,7 @@ from ugpl.backends.ranks import PATIENCE_SECONDS, ProcessGroup
 
 
 def join(device: str) -> tuple[str, ProcessGroup]:
-    """This rank's device and group."""
+    """Join the job, and return this rank's device and process group."""
     if device != "cpu":
         device = select_device(f"cuda:{os.environ['LOCAL_RANK']}")
         torch.cuda.set_device(device)
@@ -32,7 +32,7 @@ def join(device: str) -> tuple[str, ProcessGroup]:
 
 
 def averaged(tensors: Sequence[Tensor], ranks: int) -> tuple[Tensor, ...]:
-    """Each tensor's mean over the ranks, in one exchange."""
+    """Return each tensor's mean over the ranks, in one exchange."""
     flat = torch.cat([x.reshape(-1) for x in tensors])
     distributed.all_reduce(flat)
     parts = (flat / ranks).split([x.numel() for x in tensors])
@@ -40,7 +40,7 @@ def averaged(tensors: Sequence[Tensor], ranks: int) -> tuple[Tensor, ...]:
 
 
 def averaging(live: Sequence[Tensor], ranks: int) -> Callable[[], object]:
-    """A function that sets these tensors to their means over the ranks."""
+    """Return a function that sets these tensors to their means over the ranks."""
 
     def average() -> None:
         for tensor, mean in zip(live, averaged(live, ranks), strict=True):

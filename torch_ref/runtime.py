@@ -1,4 +1,4 @@
-"""The framework's tensors and graphs, as the rest of this mirror needs them."""
+"""The core reaches this framework's tensors and graphs through these functions."""
 
 import gc
 from collections.abc import Callable
@@ -69,7 +69,7 @@ def prepare(network: nn.Module, device: str, training: bool, precision: str) -> 
 
 
 def drop_batch_norms(network: nn.Module, biases: Biases, device: str) -> None:
-    """Each gives way to a bias on its convolution, whose weights are scaled already."""
+    """Replace each BatchNorm by a bias on its convolution, whose weights are scaled already."""
     for (convolution, batch_norm), bias in biases.items():
         network.get_submodule(convolution).bias = nn.Parameter(
             to_device(bias, device).to(torch.get_default_dtype())
@@ -81,5 +81,5 @@ def drop_batch_norms(network: nn.Module, biases: Biases, device: str) -> None:
 
 
 def compile_graph(function: Callable, compiled: bool) -> Callable:
-    """One graph for each set of input shapes, as in MindSpore."""
+    """Compile one graph for each set of input shapes, as in MindSpore."""
     return torch.compile(function, dynamic=False) if compiled else function

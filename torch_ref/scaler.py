@@ -1,4 +1,4 @@
-"""From a loss to the gradients that every rank applies, or that all of them skip."""
+"""The scaler turns a loss into the gradients that every rank applies, or that all of them skip."""
 
 from collections.abc import Callable, Sequence
 
@@ -11,7 +11,10 @@ from ugpl.backends.constants import FIRST_SCALE, LARGEST_SCALE, STEADY_STEPS
 
 
 class Scaler:
-    """Dynamic loss scaling, where `enabled`. One scale serves all of a step's networks."""
+    """It scales the loss dynamically, where `enabled`.
+
+    One scale serves all of a step's networks.
+    """
 
     def __init__(self, enabled: bool, ranks: int, device: str) -> None:
         self.enabled, self.ranks = enabled, ranks
@@ -25,7 +28,8 @@ class Scaler:
     def with_gradients(
         self, objective: Callable[..., Losses], weights: Sequence[Tensor], first: bool = True
     ) -> Callable[..., tuple[Losses, tuple[Tensor, ...]]]:
-        """A function that gives the objective's results, and the first one's scaled gradients.
+        """Return a function that gives the objective's results, and the first one's scaled
+        gradients.
 
         The `first` in a step clears the overflow status, on a chip that keeps one.
         """
@@ -42,7 +46,7 @@ class Scaler:
     def unscale_and_reduce(
         self, gradients: tuple[Tensor, ...]
     ) -> tuple[tuple[Tensor, ...], Tensor | bool]:
-        """The ranks' mean of the true gradients, and whether to take the step."""
+        """Return the ranks' mean of the true gradients, and whether to take the step."""
         if not self.enabled:
             return averaged(gradients, self.ranks) if self.ranks > 1 else gradients, True
         # The kernel behind torch.amp.GradScaler, which cannot skip two optimisers together.

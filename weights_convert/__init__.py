@@ -1,1 +1,1 @@
-"""Other projects' weight files and key names."""
+"""This package reads and writes other projects' weight files and key names."""

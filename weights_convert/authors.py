@@ -1,4 +1,4 @@
-"""The key names of the authors' released checkpoints."""
+"""These are the key names of the authors' released checkpoints."""
 
 
 def _block(ours: str, conv: str, bn: str) -> list[tuple[str, str]]:
@@ -73,7 +73,7 @@ PREFIXES = {
 
 
 def authors_name(kind: str, name: str) -> str:
-    """Their key for one of our tensors."""
+    """Return their key for one of our tensors."""
     for ours, theirs in PREFIXES[kind]:
         if name.startswith(f"{ours}."):
             return theirs + name.removeprefix(ours)

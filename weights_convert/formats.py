@@ -1,4 +1,4 @@
-"""Tensors in and out of .safetensors, .pth and .ckpt files. Each needs only its own framework."""
+"""This module reads and writes .safetensors, .pth and .ckpt. Each needs only its own framework."""
 
 import importlib
 import pickle
@@ -27,12 +27,12 @@ def format_of(path: Path) -> str:
 
 
 def sidecar(path: Path) -> Path:
-    """Where a .pth or .ckpt file's metadata goes."""
+    """Return where a .pth or .ckpt file's metadata goes."""
     return path.with_name(f"{path.name}.json")
 
 
 def read(path: Path) -> tuple[Weights, str | None]:
-    """A file's tensors, and its metadata as JSON if it has any."""
+    """Return a file's tensors, and its metadata as JSON if it has any."""
     if not path.is_file():
         raise UgplError(f"{path} is not a file. Give a .safetensors, .pth or .ckpt file.")
     named = format_of(path)
@@ -111,7 +111,7 @@ def _read_pth(path: Path) -> Weights:
 
 
 def _harmless_types() -> list:
-    """Of the options and scores that training scripts save beside the weights. None runs code."""
+    """List the types that training scripts save beside the weights. None of them runs code."""
     scalar = np.float64().__reduce__()[0]
     scalars = [(scalar, f"numpy.{core}.multiarray.scalar") for core in ("core", "_core")]
     numbers = [type(np.dtype(name)) for name in ("f4", "f8", "i8")]
@@ -119,7 +119,9 @@ def _harmless_types() -> list:
 
 
 def _state_dict(saved: object, is_tensor: Callable[[object], bool], path: Path) -> dict:
-    """The dict of tensors itself, or the one that lies beside an optimiser's state and the like."""
+    """Return the dict of tensors itself, or the one that lies beside an optimiser's state and the
+    like.
+    """
 
     def found(entry: object, depth: int) -> dict[str, dict]:
         if not (isinstance(entry, dict) and entry and depth):

@@ -1,4 +1,4 @@
-"""ImageNet ResNets under torchvision's key names, from Hugging Face or a local file."""
+"""ImageNet's ResNets come under torchvision's key names, from Hugging Face or a local file."""
 
 import hashlib
 import re

@@ -1,4 +1,4 @@
-"""The Cross-Frame Global Matching Module: Eqs. 1-3."""
+"""The Cross-Frame Global Matching Module computes Eqs. 1-3."""
 
 from mindspore import Tensor, nn, ops
 
@@ -9,12 +9,12 @@ from ugpl.config.schema import Method
 
 
 def pixels(features: Tensor) -> Tensor:
-    """[B, C, H, W] to [B, pixels, C]."""
+    """Reshape [B, C, H, W] to [B, pixels, C]."""
     return features.reshape(features.shape[0], features.shape[1], -1).transpose(0, 2, 1)
 
 
 def warp(keys: Tensor, values: Tensor, queries: Tensor, most: int = MOST_AFFINITIES) -> Tensor:
-    """Eqs. 2-3. keys, values: [B, reference pixels, C]; queries: [B, frame pixels, C]."""
+    """Compute Eqs. 2-3. Each argument is [B, pixels, C], and only the queries are the frame's."""
     rows, warped = max(most // keys.shape[1], 1), []
     # The compiler prints a page of warnings over a split or a join of one piece.
     for part in ops.split(queries, rows, 1) if rows < queries.shape[1] else (queries,):
@@ -31,7 +31,7 @@ class CFGMM(nn.Cell):
         self.gate = Convolution(width, 1, 1) if method.gate else None
 
     def construct(self, reference: Tensor, mask: Tensor, frame: Tensor) -> Tensor:
-        """The reference's features, warped to the frame. The mask is at the input's size."""
+        """Return the reference's features, warped to the frame. The mask is at the input's size."""
         reference, queries = widened(reference), widened(frame)  # Eq. 2 is unscaled
         masked = reference * mask[:, :, ::8, ::8]
         keys = masked if self.mask_keys else reference

@@ -1,4 +1,4 @@
-"""NS-GAN's discriminator: how much each part of a probability map looks like a true mask."""
+"""NS-GAN's discriminator says how much each part of a probability map looks like a true mask."""
 
 from mindspore import Tensor, nn, ops
 
@@ -18,7 +18,7 @@ class Discriminator(nn.Cell):
         self.classifier = Convolution(8 * width, 1, 3, stride=2, bias=True)
 
     def construct(self, probability: Tensor) -> Tensor:
-        """Logits, at the input's size."""
+        """Return logits, at the input's size."""
         x = leaky_relu(self.conv1(probability))
         x = leaky_relu(self.conv2(x))
         x = leaky_relu(self.conv3(x))

@@ -1,4 +1,4 @@
-"""ResNet with ASPP: the trunk of the labeler and of both saliency streams."""
+"""ResNet with ASPP is the trunk of the paper's labeler and of both saliency streams."""
 
 from mindspore import Tensor, nn, ops
 
@@ -32,6 +32,8 @@ class Trunk(nn.Cell):
         self.detail = Block(architecture.channels[0], architecture.detail, 1, relu=False)
 
     def construct(self, picture: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The detail skip at stride 4, ASPP's features at stride 16, and ResNet's at stride 8."""
+        """Return the detail skip at stride 4, ASPP's features at stride 16, and ResNet's at stride
+        8.
+        """
         stride4, stride8, stride16 = self.resnet(picture)
         return self.detail(stride4), self.aspp(stride16), stride8

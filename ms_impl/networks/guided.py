@@ -1,4 +1,4 @@
-"""The `guided` recipe's labeler. It corrects a prior: masks that flow has carried to the frame."""
+"""The `guided` labeler corrects a prior, which is the masks as flow has carried them to the frame."""
 
 from mindspore import Tensor, nn, ops
 
@@ -27,7 +27,7 @@ class GuidedResNet(ResNetBase):
         self.bn1 = batch_norm(architecture.stem, "conv1", "prior")
 
     def construct(self, picture: Tensor, prior: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Features at strides 2, 4, 8 and 16."""
+        """Return features at strides 2, 4, 8 and 16."""
         stride2 = self.relu(self.bn1(self.conv1(picture) + self.prior(prior)))
         stride4 = self.layer1(self.pool(stride2))
         stride8 = self.layer2(stride4)
@@ -35,7 +35,7 @@ class GuidedResNet(ResNetBase):
 
 
 class UpBlock(nn.Cell):
-    """One level of the decoder, which doubles the resolution."""
+    """This is one level of the decoder, which doubles the resolution."""
 
     def __init__(self, inputs: int, skipped: int, width: int) -> None:
         super().__init__()
@@ -61,7 +61,7 @@ class Refiner(nn.Cell):
         self.logit = Convolution(quarter, 1, 1, bias=True)
 
     def construct(self, frame: Tensor, prior: Tensor) -> Tensor:
-        """Logits. The prior is in 0..1."""
+        """Return logits. The prior is in 0..1."""
         signed = 2 * prior - 1
         stride2, stride4, stride8, stride16 = self.resnet(frame, signed)
         x = self.stride8(self.top(stride16), stride8, signed)

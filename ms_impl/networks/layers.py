@@ -1,4 +1,4 @@
-"""The layers that every network is built from. Feature maps are [B, C, H, W]."""
+"""Every network is built from these layers. Feature maps are [B, C, H, W]."""
 
 import mindspore as ms
 from mindspore import Tensor, nn, ops
@@ -43,13 +43,13 @@ def batch_norm(channels: int, *follows: str) -> nn.BatchNorm2d:
 
 
 def resize(x: Tensor, like: Tensor, aligned: bool) -> Tensor:
-    """Bilinear, to the height and width of `like`."""
+    """Resize bilinearly, to the height and width of `like`."""
     y = ops.interpolate(widened(x), like.shape[2:], mode="bilinear", align_corners=aligned)
     return matched(y, x)
 
 
 def global_mean(x: Tensor) -> Tensor:
-    """In float32."""
+    """Average each channel, in float32."""
     # A mean over the last axis is far quicker on CPU than one over two.
     batch, channels = x.shape[:2]
     return widened(x).reshape(batch, channels, -1).mean(-1).reshape(batch, channels, 1, 1)
@@ -61,19 +61,19 @@ def leaky_relu(x: Tensor) -> Tensor:
 
 
 def unit_range(x: Tensor) -> Tensor:
-    """uint8 to 0..1."""
+    """Scale uint8 to 0..1."""
     return x.astype(ms.float32) / 255
 
 
 def normalize(picture: Tensor) -> Tensor:
-    """uint8 RGB to ImageNet's scale."""
+    """Scale uint8 RGB to ImageNet's mean and deviation."""
     mean = Tensor(IMAGENET_MEAN, ms.float32).reshape(1, 3, 1, 1)
     deviation = Tensor(IMAGENET_DEVIATION, ms.float32).reshape(1, 3, 1, 1)
     return (unit_range(picture) - mean) / deviation
 
 
 class MaxPool(nn.Cell):
-    """ResNet's 3x3 pool at stride 2, for inputs that are not negative."""
+    """This is ResNet's 3x3 pool at stride 2, for inputs that are not negative."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -88,7 +88,7 @@ class MaxPool(nn.Cell):
 
 
 class Block(nn.Cell):
-    """A convolution without bias, BatchNorm and, except in the skips, ReLU."""
+    """A block is a convolution without bias, BatchNorm and, except in the skips, ReLU."""
 
     def __init__(
         self, inputs: int, outputs: int, kernel: int, dilation: int = 1, relu: bool = True
@@ -103,7 +103,7 @@ class Block(nn.Cell):
 
 
 class Head(nn.Cell):
-    """3x3 blocks of the given widths, then a 1x1 convolution to one logit in float32."""
+    """A head is 3x3 blocks of the given widths, then a 1x1 convolution to one logit in float32."""
 
     def __init__(self, inputs: int, widths: tuple[int, ...]) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""The labeler, which the paper calls the Uncertainty-Guided Pseudo Label Generator."""
+"""This is the labeler, which the paper calls the Uncertainty-Guided Pseudo Label Generator."""
 
 from mindspore import Tensor, nn, ops
 
@@ -18,14 +18,14 @@ class MatchingEncoder(nn.Cell):
         self.blocks = nn.SequentialCell(Block(detail + width, width, 3), Block(width, width, 3))
 
     def construct(self, picture: Tensor) -> tuple[Tensor, Tensor]:
-        """The paper's F, at stride 8, and the detail skip."""
+        """Return the paper's F, at stride 8, and the detail skip."""
         detail, context, stride8 = self.trunk(picture)
         joined = ops.cat([self.skip(stride8), resize(context, stride8, aligned=True)], 1)
         return self.blocks(joined), detail
 
 
 class UADDM(nn.Cell):
-    """The Uncertainty-Aware Dual Decoder Module. `losses.uncertainty_weight` links its heads."""
+    """This is the Uncertainty-Aware Dual Decoder Module. Eq. 6's weight links its two heads."""
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
@@ -50,7 +50,7 @@ class Labeler(nn.Cell):
         return self.encoder(reference)[0]
 
     def match(self, reference_features: Tensor, mask: Tensor, frame: Tensor) -> Tensor:
-        """Eq. 4: what both heads read, at stride 4."""
+        """Compute Eq. 4, which both heads read, at stride 4."""
         features, detail = self.encoder(frame)
         if self.matching:
             warped = self.cfgmm(reference_features, mask, features)
@@ -60,7 +60,7 @@ class Labeler(nn.Cell):
         return ops.cat([resize(merged, detail, aligned=False), detail], 1)
 
     def construct(self, reference: Tensor, mask: Tensor, frame: Tensor) -> tuple[Tensor, Tensor]:
-        """The auxiliary and the main logits."""
+        """Return the auxiliary and the main logits."""
         encoded = self.encode(reference) if self.matching else reference  # which is then unread
         aux, main = self.uaddm(self.match(encoded, mask, frame))
         return resize(aux, frame, aligned=False), resize(main, frame, aligned=False)

@@ -1,4 +1,4 @@
-"""ResNet at output stride 16, under torchvision's names."""
+"""This is ResNet at output stride 16, under torchvision's names."""
 
 from mindspore import Tensor, nn
 
@@ -49,7 +49,7 @@ class Bottleneck(nn.Cell):
 def residual_layer(
     bottleneck: bool, inputs: int, outputs: int, stride: int, dilations: tuple[int, ...]
 ) -> nn.Cell:
-    """One block for each dilation. The first has the stride."""
+    """Build one block for each dilation. The first has the stride."""
     block = Bottleneck if bottleneck else BasicBlock
     rest = [block(outputs, outputs, 1, dilation) for dilation in dilations[1:]]
     return nn.SequentialCell(block(inputs, outputs, stride, dilations[0]), *rest)

@@ -1,4 +1,4 @@
-"""Inputs and weights, which every host draws alike from their names."""
+"""Every host draws the same inputs and weights, from their names."""
 
 import re
 import zlib
@@ -13,7 +13,7 @@ BATCH_NORM_BIAS = re.compile(r"(bn[12]?|downsample\.1)\.bias$")
 
 
 def generator(*names: object) -> np.random.RandomState:
-    """The old generator, since NumPy promises that only its streams never change."""
+    """Return the old generator, since NumPy promises that only its streams never change."""
     return np.random.RandomState(zlib.crc32(repr(names).encode()))
 
 
@@ -69,7 +69,7 @@ def _pictures(random: np.random.RandomState, shape: tuple[int, ...]) -> np.ndarr
 
 
 def _masks(random: np.random.RandomState, shape: tuple[int, ...]) -> np.ndarray:
-    """Discs with soft edges. Of three or more, the first is empty and the last is full."""
+    """Draw discs with soft edges. Of three or more, the first is empty and the last is full."""
     count, _, height, width = shape
     rows, columns = np.mgrid[:height, :width]
     down, across, radius = random.uniform(0.3, 0.5, (3, count, 1, 1, 1))

@@ -1,4 +1,4 @@
-"""Porting mistakes, each planted in a copy of the MindSpore mirror to show that the checks fail."""
+"""Each porting mistake is planted in a copy of the MindSpore mirror, to show that checks fail."""
 
 import shutil
 import sys
@@ -126,7 +126,7 @@ FAULTS = {fault.name: fault for fault in [
 
 @contextmanager
 def planted(fault: Fault, side: Side) -> Iterator[Side]:
-    """The side, running a copy of the mirror that has the fault in its source."""
+    """Yield the side, running a copy of the mirror that has the fault in its source."""
     package = f"planted_{next(_copies)}"
     with TemporaryDirectory() as scratch:
         copy = Path(scratch, package)

@@ -27,7 +27,7 @@ SMOOTH = ("normal", "positive", "sparse", "flat")
 
 @dataclass(frozen=True)
 class Build:
-    """A call that makes a network. An argument may be a `Build` itself."""
+    """This is a call that makes a network. An argument may be a `Build` itself."""
 
     subject: str
     arguments: tuple[Any, ...] = ()
@@ -48,7 +48,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Function(Case):
-    """`subject(*inputs, *constants)`, with the first `packed` inputs in one tuple."""
+    """It runs `subject(*inputs, *constants)`, with the first `packed` inputs in one tuple."""
 
     inputs: tuple[Input, ...]
     constants: tuple[Any, ...] = ()
@@ -57,7 +57,7 @@ class Function(Case):
 
 @dataclass(frozen=True)
 class Module(Case):
-    """`subject(*arguments)(*inputs)`."""
+    """It runs `subject(*arguments)(*inputs)`."""
 
     arguments: tuple[Any, ...]
     inputs: tuple[Input, ...]
@@ -67,7 +67,7 @@ class Module(Case):
 
 @dataclass(frozen=True)
 class Updates(Case):
-    """An optimiser that is handed its gradients, for as many steps as the schedule has."""
+    """It runs an optimiser that is handed its gradients, for as many steps as the schedule has."""
 
     optimizer: OptimizerSpec
     schedule: Schedule
@@ -77,7 +77,7 @@ class Updates(Case):
 
 @dataclass(frozen=True)
 class Scaling(Case):
-    """The loss scaler, from two steps before its scale would grow."""
+    """It runs the loss scaler, from two steps before its scale would grow."""
 
     scale: float
     extremes: tuple[float, ...]  # one value of each step's gradients
@@ -94,7 +94,7 @@ class Prediction(Case):
 
 @dataclass(frozen=True)
 class Steps(Case):
-    """Training steps in a row, through `Trainer.step`."""
+    """It takes training steps in a row, through `Trainer.step`."""
 
     stage: str
     config: Config = field(repr=False)

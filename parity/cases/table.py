@@ -1,4 +1,4 @@
-"""Every parity case. After a change here, run `make recording`."""
+"""This table lists every parity case. After a change here, run `make recording`."""
 
 from dataclasses import replace
 from math import inf, nan

@@ -1,4 +1,4 @@
-"""What in MindSpore's compiled graphs would stop them on Ascend, as far as a CPU can tell."""
+"""This finds what would stop a compiled graph on Ascend, as far as a CPU can tell."""
 
 import re
 from collections.abc import Iterator
@@ -75,7 +75,7 @@ def objections(nodes: set[Node]) -> list[str]:
 
 @cache
 def platforms(name: str) -> str:
-    """From its docstring, or from that of the function which its docstring refers to."""
+    """Read an operator's platforms from its docstring, or from the one that it refers to."""
     page = getattr(getattr(ops, MADE_FROM.get(name, name), None), "__doc__", None) or ""
     if stated := re.search(r"Supported Platforms:\s*(.*)", page):
         return stated[1]

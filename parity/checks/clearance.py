@@ -1,4 +1,4 @@
-"""How a case keeps clear of the points where rounding would change a gradient: see `kinks.py`."""
+"""A clearance keeps a case away from the points where rounding would change a gradient."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ NUDGE = 2.0**-12
 
 @dataclass(frozen=True)
 class Clearance:
-    """For one step: which draw of the inputs to take, and how many NUDGEs to add to each bias."""
+    """It says which draw of a step's inputs to take, and how many NUDGEs to add to each bias."""
 
     draw: int = 0
     nudges: Mapping[str, np.ndarray] = field(default_factory=dict)

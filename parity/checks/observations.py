@@ -1,4 +1,4 @@
-"""What one side shows of a case: a sketch of each quantity of each layer, in execution order."""
+"""One side's observations are a sketch of each quantity of each layer, in execution order."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -42,7 +42,7 @@ class Observations(dict[Key, np.ndarray]):
         self.add_layers(step, quantity, {name: after[name] - before[name] for name in names})
 
     def add_state(self, step: int, state: Weights, network: str = "") -> None:
-        """An optimiser's state, which is keyed `<slot>.<parameter>`."""
+        """Add an optimiser's state, which is keyed `<slot>.<parameter>`."""
         slots: dict[str, Weights] = {}
         for name, value in state.items():
             slot, _, parameter = name.partition(".")

@@ -1,4 +1,4 @@
-"""The result of a parity run: for the terminal, as JSON and as one page."""
+"""A parity run's result is shown in the terminal, as JSON and as one page."""
 
 import json
 import math
@@ -134,7 +134,7 @@ def _fields(check: Check) -> dict:
 
 
 def _depths(verdict: Verdict) -> list[Check]:
-    """Up to the end of the first step: forwards through the layers, then backwards."""
+    """Return the first step's checks: forwards through the layers, and then backwards."""
     return [x for x in verdict.checks if x.key.step <= 1 and x.key.quantity != "update"]
 
 

@@ -1,4 +1,4 @@
-"""Short summaries of tensors that keep the L2 distance between them (a count sketch).
+"""A count sketch is a short summary of a tensor, which keeps the L2 distance between tensors.
 
 Each value gets a random sign and is added to a bin. A tensor that fits the bins keeps its
 distances exactly. For a larger one they are right on average, and every value counts.
@@ -34,5 +34,5 @@ def sketch(tensor: np.ndarray) -> np.ndarray:
 
 
 def fold(bins: np.ndarray, count: int) -> np.ndarray:
-    """The same tensor's sketch in fewer bins."""
+    """Return the same tensor's sketch in fewer bins."""
     return np.bincount(np.arange(bins.size) % count, bins)

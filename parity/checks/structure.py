@@ -1,4 +1,4 @@
-"""A mirror's files, classes and signatures, read from its source so that no framework is needed."""
+"""A mirror's files, classes and signatures are read from its source, so no framework is needed."""
 
 import ast
 from pathlib import Path
@@ -12,7 +12,7 @@ FOLDERS = ("networks", "objectives")  # a subject need not name these
 
 
 def outline(mirror: Path) -> dict[str, str]:
-    """Each file, class, function and method, with its bases or its parameters and defaults."""
+    """Return each file, class, function and method, with its bases or its parameters and defaults."""
     found = {}
     for path in sorted(mirror.rglob("*.py")):
         file = ".".join(path.relative_to(mirror).with_suffix("").parts)
@@ -57,7 +57,7 @@ def without_a_case(mirror: Path, subjects: set[str]) -> list[str]:
 
 
 def _signature(function: ast.FunctionDef) -> str:
-    """Without the types, which are each framework's own."""
+    """Return a function's parameters without their types, which are each framework's own."""
     for node in ast.walk(function.args):
         if isinstance(node, ast.arg):
             node.annotation = None

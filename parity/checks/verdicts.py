@@ -1,4 +1,4 @@
-"""What the reference expects of a case, each limit and its source, and whether a side meets it."""
+"""A verdict says whether a side meets each limit on what the reference expects of a case."""
 
 import math
 from dataclasses import dataclass
@@ -61,7 +61,7 @@ class Verdict:
 
 
 def relative_error(found: np.ndarray, expected: np.ndarray, norm: float) -> float:
-    """Relative L2 between sketches. Only zeros pass for zeros, and NaN never passes."""
+    """Return the relative L2 between sketches. Only zeros pass for zeros, and NaN never passes."""
     if found.size < expected.size:
         return math.inf
     distance = float(np.linalg.norm(fold(found, expected.size) - expected))
@@ -92,7 +92,7 @@ def judge(case: Case, side: Side, found: Observations, expectation: Expectation)
 
 
 def limits_of(level: str, expectation: Expectation, precision: str) -> dict[Key, tuple[float, str]]:
-    """HEADROOM times the largest of three measures of rounding, and which one that is."""
+    """Return HEADROOM times the largest of three measures of rounding, and which one that is."""
     if level in WITHOUT_CONVOLUTIONS:
         precision = "fp32"
     groups: dict[tuple[int, str], list[float]] = {}

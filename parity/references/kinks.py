@@ -1,4 +1,4 @@
-"""Keeping every activation clear of a kink, so that gradients can be compared tightly.
+"""Every activation is kept clear of a kink, so that gradients can be compared tightly.
 
 A value within rounding of a ReLU's zero, of a tie in the max pool or of Eq. 6's threshold may fall
 on either side of it, and one such flip moves a gradient by about 1%. Before each step the reference
@@ -28,7 +28,7 @@ MOST_PASSES = 500
 
 
 class Scout:
-    """A `Planner` that finds each step's clearance, and keeps them for the other side."""
+    """This is a `Planner` that finds each step's clearance, and keeps them for the other side."""
 
     def __init__(self) -> None:
         self.plan: list[Clearance] = []

@@ -1,4 +1,4 @@
-"""The PyTorch mirror, run now, as the source of what every case should give."""
+"""The live reference runs the PyTorch mirror now, to learn what each case should give."""
 
 from dataclasses import replace
 from typing import Protocol
@@ -21,7 +21,7 @@ class Reference(Protocol):
 
 
 class LiveReference:
-    """Runs each case in float64 and in float32. `precision` says which of them is expected."""
+    """It runs each case in float64 and in float32. `precision` says which of them is expected."""
 
     def __init__(self, device: str = "cpu", precision: str = "fp64") -> None:
         self.side, self.precision = open_side("torch", device), precision

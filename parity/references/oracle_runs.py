@@ -1,4 +1,4 @@
-"""An oracle's answers to a case, in the form that the reference gives its own."""
+"""This module gives an oracle's answers to a case, in the form that the reference gives its own."""
 
 import numpy as np
 

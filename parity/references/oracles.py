@@ -1,4 +1,4 @@
-"""CFGMM and the losses once more, in NumPy float64, from the equations and not from a mirror.
+"""These compute CFGMM and the losses in NumPy float64, from the equations and not from a mirror.
 
 They work on one image at a time. Their gradients are central differences.
 """
@@ -20,7 +20,9 @@ def sigmoid(x: Array) -> Array:
 def cfgmm(
     reference: Array, mask: Array, frame: Array, *weights: Array, method: Method
 ) -> list[Array]:
-    """Eqs. 1-3 and the gate. The weights are in the order of their names: the gate's, then W."""
+    """Compute Eqs. 1-3 and the gate. The weights are in the order of their names: the gate's, then
+    W.
+    """
     warped = []
     for f_ref, y_ref, f in zip(reference, mask, frame, strict=True):
         plain = f_ref.reshape(len(f_ref), -1)  # channels x positions
@@ -38,51 +40,51 @@ def cfgmm(
 
 
 def cross_entropy(logits: Array, y: Array | float) -> Array:
-    """Eq. 8: -y log p - (1 - y) log(1 - p)."""
+    """Compute Eq. 8: -y log p - (1 - y) log(1 - p)."""
     return y * np.logaddexp(0, -logits) + (1 - y) * np.logaddexp(0, logits)
 
 
 def uncertainty(loss: Array, method: Method) -> Array:
-    """Eq. 6, for one image."""
+    """Compute Eq. 6, for one image."""
     if method.uncertainty_scaled:
         loss = (loss - loss.min()) / (np.ptp(loss) or 1)
     return np.where(loss > method.uncertainty_threshold, 1 + method.uncertainty_weight, 1.0)
 
 
 def iou(logits: Array, y: Array, w: Array) -> float:
-    """Eq. 9, for one image."""
+    """Compute Eq. 9, for one image."""
     p = sigmoid(logits)
     return 1 - (np.sum(w * p * y) + 1) / (np.sum(w * (p + y - p * y)) + 1)
 
 
 def main(logits: Array, y: Array, w: Array, method: Method) -> float:
-    """Eq. 7, for one image."""
+    """Compute Eq. 7, for one image."""
     bce = np.average(cross_entropy(logits, y), weights=w if method.weighted_bce else None)
     return bce + iou(logits, y, w)
 
 
 def labeler(aux: Array, logits: Array, y: Array, method: Method) -> list[Array]:
-    """Eqs. 5 and 7."""
+    """Compute Eqs. 5 and 7."""
     weights = [uncertainty(loss, method) for loss in cross_entropy(aux, y)]
     aux_loss = method.aux_weight * cross_entropy(aux, y).mean()
     return [aux_loss, _over_images(main, (logits, y, weights), method)]
 
 
 def discriminator(on_prediction: Array, on_mask: Array, y: Array, method: Method) -> list[Array]:
-    """Eq. 10."""
+    """Compute Eq. 10."""
     wanted = np.where(y == 1, 1.0, 0.0) if method.prediction_target == "mask" else 0.0
     both = cross_entropy(on_prediction, wanted) + cross_entropy(on_mask, 1.0)
     return [method.discriminator_weight * both.mean()]
 
 
 def streams(rgb: Array, flow: Array, fused: Array, y: Array, method: Method) -> Array:
-    """The sum inside Eqs. 11 and 13."""
+    """Return the sum inside Eqs. 11 and 13."""
     terms = ((method.rgb_weight, rgb), (method.flow_weight, flow), (1, fused))
     return np.sum([share * cross_entropy(logits, y) for share, logits in terms], axis=0)
 
 
 def unlabelled(*inputs: Array, method: Method) -> list[Array]:
-    """Eq. 13. The last input is the discriminator's opinion of the label."""
+    """Compute Eq. 13. The last input is the discriminator's opinion of the label."""
     rgb, flow, fused, y, on_label = inputs
     confidence = sigmoid(on_label) if method.noise_suppression else 1
     return [np.mean(confidence * streams(rgb, flow, fused, y, method))]
@@ -113,7 +115,7 @@ CONSTANT_INPUT = {"losses.uncertainty_weight": 0, "losses.unlabelled_loss": 4}
 
 
 def gradient(results: Callable[[], list[Array]], x: Array, probe: Array) -> Array:
-    """Of the results' products with the probe, as `x` is changed in place and put back."""
+    """Differentiate the results' products with the probe. `x` is changed in place and put back."""
     slopes = np.zeros(x.shape)
     for index in np.ndindex(x.shape):
         middle = float(x[index])

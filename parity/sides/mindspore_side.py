@@ -1,4 +1,4 @@
-"""What the harness needs of MindSpore beyond the mirror itself."""
+"""This is what the harness needs of MindSpore beyond the mirror itself."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -12,7 +12,7 @@ from parity.sides.side import Call, Results, Side
 
 
 class Probed(nn.Cell):
-    """A call in a cell, whose methods the compiler keeps apart from another call's."""
+    """It holds a call in a cell, whose methods the compiler keeps apart from another call's."""
 
     def __init__(self, call: Call, positions: tuple[int, ...], weights: ParameterTuple) -> None:
         super().__init__(auto_prefix=False)

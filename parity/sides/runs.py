@@ -1,4 +1,4 @@
-"""Running a case on one side."""
+"""This module runs a case on one side."""
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -233,7 +233,7 @@ def _batch(inputs: Inputs, count: int, size: tuple[int, int], *names: object) ->
 
 
 def _used_state(fresh: Weights, gradient: float) -> Weights:
-    """An optimiser's state as a hundred steps on gradients of this scale might leave it."""
+    """Return an optimiser's state as a hundred steps on gradients of this scale might leave it."""
     used = {}
     for name, zeros in fresh.items():
         value = draw_input(Input("normal", zeros.shape, gradient), name)

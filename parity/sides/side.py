@@ -1,4 +1,4 @@
-"""One side of a comparison: a mirror, on a device, at a precision."""
+"""One side of a comparison is a mirror, on a device, at a precision."""
 
 import importlib
 from abc import ABC, abstractmethod
@@ -24,7 +24,7 @@ ROUNDING = {"fp32": 2.0**-24, "tf32": 2.0**-11, "fp16": 2.0**-11, "bf16": 2.0**-
 
 
 class Call(NamedTuple):
-    """`function(*inputs, *constants)`, with the first `packed` inputs in one tuple."""
+    """It stands for `function(*inputs, *constants)`, with the first `packed` inputs in one tuple."""
 
     function: Any
     constants: tuple[Any, ...] = ()
@@ -68,7 +68,7 @@ class Side(ABC):
         return Backend(self.framework, self.device.lower(), precision, self.compiled, self.package)
 
     def describe(self) -> dict[str, str]:
-        """The framework's version and the device's name, for the report."""
+        """Return the framework's version and the device's name, for the report."""
         return {
             "framework": f"{TITLES[self.framework]} {version(self.framework)}",
             "device": f"{self.device} ({self.backend.chip.name})",
@@ -95,7 +95,7 @@ class Side(ABC):
     def differentiate(
         self, call: Call, inputs: Sequence[Any], positions: tuple[int, ...], probe: Any
     ) -> Results:
-        """Gradients of each output's product with the start of `probe`, summed."""
+        """Return gradients of each output's product with the start of `probe`, summed."""
 
 
 def open_side(framework: str, device: str, precision: str = "fp32") -> Side:

@@ -1,4 +1,4 @@
-"""What the harness needs of PyTorch beyond the mirror itself."""
+"""This is what the harness needs of PyTorch beyond the mirror itself."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""The output of every layer and every function of a mirror, as it runs eagerly.
+"""A trace has the output of every layer and every function of a mirror, as it runs eagerly.
 
 Hooks would miss functions such as `resize` and `warp`. Python's profiler sees each return, in
 the same way in both frameworks.

@@ -1,4 +1,4 @@
-"""The Cross-Frame Global Matching Module: Eqs. 1-3."""
+"""The Cross-Frame Global Matching Module computes Eqs. 1-3."""
 
 import torch
 from torch import Tensor, nn
@@ -10,12 +10,12 @@ from ugpl.config.schema import Method
 
 
 def pixels(features: Tensor) -> Tensor:
-    """[B, C, H, W] to [B, pixels, C]."""
+    """Reshape [B, C, H, W] to [B, pixels, C]."""
     return features.flatten(2).transpose(1, 2)
 
 
 def warp(keys: Tensor, values: Tensor, queries: Tensor, most: int = MOST_AFFINITIES) -> Tensor:
-    """Eqs. 2-3. keys, values: [B, reference pixels, C]; queries: [B, frame pixels, C]."""
+    """Compute Eqs. 2-3. Each argument is [B, pixels, C], and only the queries are the frame's."""
     warped = []
     for part in queries.split(max(most // keys.shape[1], 1), 1):
         affinity = part @ keys.transpose(1, 2)  # [B, its pixels, reference pixels], unscaled
@@ -31,7 +31,7 @@ class CFGMM(nn.Module):
         self.gate = Convolution(width, 1, 1) if method.gate else None
 
     def forward(self, reference: Tensor, mask: Tensor, frame: Tensor) -> Tensor:
-        """The reference's features, warped to the frame. The mask is at the input's size."""
+        """Return the reference's features, warped to the frame. The mask is at the input's size."""
         reference, queries = widened(reference), widened(frame)  # Eq. 2 is unscaled
         masked = reference * mask[:, :, ::8, ::8]
         keys = masked if self.mask_keys else reference

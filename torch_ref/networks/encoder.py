@@ -1,4 +1,4 @@
-"""ResNet with ASPP: the trunk of the labeler and of both saliency streams."""
+"""ResNet with ASPP is the trunk of the paper's labeler and of both saliency streams."""
 
 import torch
 from torch import Tensor, nn
@@ -33,6 +33,8 @@ class Trunk(nn.Module):
         self.detail = Block(architecture.channels[0], architecture.detail, 1, relu=False)
 
     def forward(self, picture: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The detail skip at stride 4, ASPP's features at stride 16, and ResNet's at stride 8."""
+        """Return the detail skip at stride 4, ASPP's features at stride 16, and ResNet's at stride
+        8.
+        """
         stride4, stride8, stride16 = self.resnet(picture)
         return self.detail(stride4), self.aspp(stride16), stride8

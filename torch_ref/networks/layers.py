@@ -1,4 +1,4 @@
-"""The layers that every network is built from. Feature maps are [B, C, H, W]."""
+"""Every network is built from these layers. Feature maps are [B, C, H, W]."""
 
 from typing import Any
 
@@ -44,13 +44,13 @@ def batch_norm(channels: int, *follows: str) -> nn.BatchNorm2d:
 
 
 def resize(x: Tensor, like: Tensor, aligned: bool) -> Tensor:
-    """Bilinear, to the height and width of `like`."""
+    """Resize bilinearly, to the height and width of `like`."""
     y = functional.interpolate(widened(x), like.shape[2:], mode="bilinear", align_corners=aligned)
     return matched(y, x)
 
 
 def global_mean(x: Tensor) -> Tensor:
-    """In float32."""
+    """Average each channel, in float32."""
     return widened(x).mean((2, 3), keepdim=True)
 
 
@@ -59,12 +59,12 @@ def leaky_relu(x: Tensor) -> Tensor:
 
 
 def unit_range(x: Tensor) -> Tensor:
-    """uint8 to 0..1, in the default type, so that a check can run this mirror in float64."""
+    """Scale uint8 to 0..1, in the default type, so that a check can run this mirror in float64."""
     return x.to(torch.get_default_dtype()) / 255
 
 
 def normalize(picture: Tensor) -> Tensor:
-    """uint8 RGB to ImageNet's scale."""
+    """Scale uint8 RGB to ImageNet's mean and deviation."""
     # Filled on the device, since an upload would make the host wait for it.
     mean, deviation = (
         torch.cat([torch.full((1, 1, 1, 1), x, device=picture.device) for x in values], 1)
@@ -74,7 +74,7 @@ def normalize(picture: Tensor) -> Tensor:
 
 
 class MaxPool(nn.Module):
-    """ResNet's 3x3 pool at stride 2, for inputs that are not negative."""
+    """This is ResNet's 3x3 pool at stride 2, for inputs that are not negative."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -84,7 +84,7 @@ class MaxPool(nn.Module):
 
 
 class Block(nn.Module):
-    """A convolution without bias, BatchNorm and, except in the skips, ReLU."""
+    """A block is a convolution without bias, BatchNorm and, except in the skips, ReLU."""
 
     def __init__(
         self, inputs: int, outputs: int, kernel: int, dilation: int = 1, relu: bool = True
@@ -99,7 +99,7 @@ class Block(nn.Module):
 
 
 class Head(nn.Module):
-    """3x3 blocks of the given widths, then a 1x1 convolution to one logit in float32."""
+    """A head is 3x3 blocks of the given widths, then a 1x1 convolution to one logit in float32."""
 
     def __init__(self, inputs: int, widths: tuple[int, ...]) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""The labeler, which the paper calls the Uncertainty-Guided Pseudo Label Generator."""
+"""This is the labeler, which the paper calls the Uncertainty-Guided Pseudo Label Generator."""
 
 import torch
 from torch import Tensor, nn
@@ -19,14 +19,14 @@ class MatchingEncoder(nn.Module):
         self.blocks = nn.Sequential(Block(detail + width, width, 3), Block(width, width, 3))
 
     def forward(self, picture: Tensor) -> tuple[Tensor, Tensor]:
-        """The paper's F, at stride 8, and the detail skip."""
+        """Return the paper's F, at stride 8, and the detail skip."""
         detail, context, stride8 = self.trunk(picture)
         joined = torch.cat([self.skip(stride8), resize(context, stride8, aligned=True)], 1)
         return self.blocks(joined), detail
 
 
 class UADDM(nn.Module):
-    """The Uncertainty-Aware Dual Decoder Module. `losses.uncertainty_weight` links its heads."""
+    """This is the Uncertainty-Aware Dual Decoder Module. Eq. 6's weight links its two heads."""
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
@@ -51,7 +51,7 @@ class Labeler(nn.Module):
         return self.encoder(reference)[0]
 
     def match(self, reference_features: Tensor, mask: Tensor, frame: Tensor) -> Tensor:
-        """Eq. 4: what both heads read, at stride 4."""
+        """Compute Eq. 4, which both heads read, at stride 4."""
         features, detail = self.encoder(frame)
         if self.matching:
             warped = self.cfgmm(reference_features, mask, features)
@@ -61,7 +61,7 @@ class Labeler(nn.Module):
         return torch.cat([resize(merged, detail, aligned=False), detail], 1)
 
     def forward(self, reference: Tensor, mask: Tensor, frame: Tensor) -> tuple[Tensor, Tensor]:
-        """The auxiliary and the main logits."""
+        """Return the auxiliary and the main logits."""
         encoded = self.encode(reference) if self.matching else reference  # which is then unread
         aux, main = self.uaddm(self.match(encoded, mask, frame))
         return resize(aux, frame, aligned=False), resize(main, frame, aligned=False)

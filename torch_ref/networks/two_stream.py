@@ -1,4 +1,4 @@
-"""The two-stream saliency network: NS-GAN's generator, the paper's Fig. 3."""
+"""The two-stream saliency network is NS-GAN's generator, as in the paper's Fig. 3."""
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +10,7 @@ from ugpl.config.schema import Architecture
 
 
 class Stream(nn.Module):
-    """The RGB or the flow stream. Pre-training trains an RGB stream by itself."""
+    """This is the RGB or the flow stream. Pre-training trains an RGB stream by itself."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
@@ -27,7 +27,7 @@ class Stream(nn.Module):
 
 
 class Recalibration(nn.Module):
-    """One stream's half of CRM."""
+    """This is one stream's half of CRM."""
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
@@ -46,7 +46,7 @@ class Recalibration(nn.Module):
 
 
 class CRM(nn.Module):
-    """Fusion: each stream is gated by its own channel weights, and by those of both."""
+    """It fuses the streams. Each is gated by its own channel weights, and by those of both."""
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
@@ -70,7 +70,7 @@ class Generator(nn.Module):
         self.head = Head(2 * width, (width, width, width // 2))
 
     def forward(self, frame: Tensor, flow: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The RGB, flow and fused logits."""
+        """Return the RGB, flow and fused logits."""
         appearance, motion = self.rgb.features(frame), self.flow.features(flow)
         return (
             resize(self.rgb.head(appearance), frame, aligned=True),

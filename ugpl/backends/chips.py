@@ -1,4 +1,7 @@
-"""Which precisions each chip has, and how to set it up for one. No framework is asked here."""
+"""This module knows which precisions each chip has, and how to set it up for one.
+
+No framework is asked here.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -18,7 +21,7 @@ class Chip:
 
     @property
     def lacks_float32(self) -> bool:
-        """Its matrix unit takes float16 alone."""
+        """Say whether its matrix unit takes float16 alone."""
         return self.name == "ascend910" or self.name.startswith("ascend310")
 
 
@@ -31,7 +34,7 @@ class Arithmetic:
 
     @property
     def lowers_float32(self) -> bool:
-        """To CUDA's TF32 or Ascend's HF32, as both do unless told not to."""
+        """Say whether float32 runs as CUDA's TF32 or Ascend's HF32, as it does by their default."""
         return self.precision == "tf32"
 
     @property
@@ -44,7 +47,7 @@ def is_ascend(device: str | None) -> bool:
 
 
 def precisions_of(framework: str, chip: Chip) -> tuple[str, ...]:
-    """The default comes first."""
+    """Return the precisions that a framework has on a chip. The default comes first."""
     if chip.lacks_float32:
         return ("fp16",)
     if chip.kind == "ascend":

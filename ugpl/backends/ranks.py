@@ -1,4 +1,4 @@
-"""The processes that a launcher started for one job, each with its own device."""
+"""A process group is the processes that a launcher started for one job, each with its own device."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -31,7 +31,7 @@ class ProcessGroup:
 
     @property
     def is_main(self) -> bool:
-        """This rank writes what a run has only one of."""
+        """Say whether this rank writes the files that a run has only one of."""
         return self.rank == 0
 
     def mean(self, values: Sequence[float]) -> list[float]:
@@ -44,7 +44,10 @@ class ProcessGroup:
         self.any(False)
 
     def share(self, clips: Sequence[Item]) -> list[Item]:
-        """This rank's clips, in order. The longest goes first, to the rank that has least."""
+        """Return this rank's clips, in order.
+
+        The longest goes first, to the rank that has least.
+        """
         loads, owners = [0] * self.size, {}
         for index in sorted(range(len(clips)), key=lambda index: -clips[index].length):
             owners[index] = loads.index(min(loads))
@@ -52,11 +55,13 @@ class ProcessGroup:
         return [clip for index, clip in enumerate(clips) if owners[index] == self.rank]
 
     def whole_batch(self, batch: int) -> int:
-        """The least batch, from this one up, that gives each rank an equal share to train on."""
+        """Return the least batch, from this one up, that gives each rank an equal share to train
+        on.
+        """
         return self.size * max(-(-batch // self.size), MIN_SHARE)
 
     def positions(self, batch: int) -> range:
-        """This rank's part of a whole batch."""
+        """Return this rank's part of a whole batch."""
         share = batch // self.size
         return range(self.rank * share, (self.rank + 1) * share)
 
@@ -65,7 +70,7 @@ ALONE = ProcessGroup()
 
 
 def launched_for() -> str | None:
-    """The framework whose launcher started this process."""
+    """Return the framework whose launcher started this process."""
     if os.environ.get("MS_ROLE") in ("MS_WORKER", "MS_SCHED"):
         return "mindspore"
     return "torch" if {"LOCAL_RANK", "WORLD_SIZE"} <= os.environ.keys() else None

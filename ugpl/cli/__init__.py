@@ -1,4 +1,4 @@
-"""The `ugpl` command."""
+"""This is the `ugpl` command."""
 
 import io
 import signal

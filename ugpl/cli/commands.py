@@ -1,4 +1,4 @@
-"""One function for each command: it reads the options, runs a job and prints the result."""
+"""Each command has one function here, which reads the options, runs a job and prints the result."""
 
 import json
 from argparse import Namespace

@@ -1,4 +1,4 @@
-"""`ugpl doctor`. It imports nothing heavy, so that it runs where the other commands cannot."""
+"""`ugpl doctor` imports nothing heavy, so that it runs where the other commands cannot."""
 
 import json
 import os
@@ -62,7 +62,10 @@ def _checks(backend: str | None, device: str | None, precision: str | None) -> I
 
 
 def _steps(places: list[tuple[str, str]], precision: str | None) -> Iterator[Check]:
-    """The same step in each framework and device. The first, on a CPU, is the others' measure."""
+    """Take the same step in each framework and device.
+
+    The others must agree with the first, on a CPU.
+    """
     expected = None
     accelerated = any(device != "cpu" for _, device in places)
 

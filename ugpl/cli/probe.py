@@ -1,4 +1,4 @@
-"""What `ugpl doctor` runs in a process of its own, since MindSpore holds to one device.
+"""`ugpl doctor` runs this in a process of its own, since MindSpore holds to one device.
 
 python -m ugpl.cli.probe BACKEND [DEVICE [PRECISION]]
 
@@ -23,7 +23,7 @@ from ugpl.system.failures import explained
 
 
 def take_a_step(backend: Backend) -> dict:
-    """Of the labeler, which has CFGMM's matrix products as well as convolutions."""
+    """Take a step of the paper's labeler, which has matrix products as well as convolutions."""
     config, started = preset("tiny", "paper"), time.monotonic()
     start = random_weights(backend, config, "labeler")
     trainer = Trainer(backend, config, "labeler", start)

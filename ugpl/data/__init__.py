@@ -1,1 +1,1 @@
-"""Reading videos, frames, masks and flow, and making batches of them."""
+"""This package reads videos, frames, masks and flow. It knows nothing of any network."""

@@ -1,4 +1,4 @@
-"""A MOV's or MP4's clean aperture: the part of the stored picture that a player shows.
+"""A MOV's or MP4's clean aperture is the part of the stored picture that a player shows.
 
 FFmpeg's libraries leave this cropping to their caller, and PyAV does not pass it on. The boxes
 are those of ISO/IEC 14496-12.
@@ -22,7 +22,7 @@ class Aperture(NamedTuple):
     down: float
 
     def window(self, size: Size) -> tuple[slice, slice]:
-        """Its rows and columns. Players ignore an aperture that does not fit the picture."""
+        """Return its rows and columns. Players ignore an aperture that does not fit the picture."""
         width, height = round(self.width), round(self.height)
         left, top = int((size[0] - width) / 2 + self.right), int((size[1] - height) / 2 + self.down)
         if 0 <= left < left + width <= size[0] and 0 <= top < top + height <= size[1]:
@@ -49,7 +49,7 @@ def _parsed(content: bytes) -> Aperture | None:
 
 
 def _inside(file: BinaryIO, span: Span, *names: bytes) -> Iterator[Span]:
-    """The contents of each box that this path of names leads to."""
+    """Yield the contents of each box that this path of names leads to."""
     for name, content in _boxes(file, span):
         if name == names[0]:
             yield from _inside(file, content, *names[1:]) if names[1:] else [content]

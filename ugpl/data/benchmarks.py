@@ -1,4 +1,4 @@
-"""The benchmarks' official splits, for copies that come without split lists, and their oddities."""
+"""These are the benchmarks' oddities, and their official splits for copies that have no lists."""
 
 import re
 from pathlib import Path
@@ -48,7 +48,7 @@ DUTS_IMAGE = re.compile(r"ilsvrc20\d\d_[a-z]+_\d{8}|n\d{8}_\d+|sun_[a-z]{16}")
 
 
 def usual_conventions(layout: str, sequence: str) -> dict[str, object]:
-    """What a benchmark's own sequence means, so that it needs no `ugpl.yaml`."""
+    """Return what a benchmark's own sequence means, so that it needs no `ugpl.yaml`."""
     name = folded(sequence)
     if layout == "DAVSOD" and DAVSOD_SEQUENCE.fullmatch(name):  # saliency comes and goes there
         return {"published": True}
@@ -58,6 +58,6 @@ def usual_conventions(layout: str, sequence: str) -> dict[str, object]:
 
 
 def is_published_still(mask: Path) -> bool:
-    """Of DUTS or ECSSD."""
+    """Say whether a mask is one of DUTS's or ECSSD's."""
     in_ecssd = folded(mask.parent.name) == "ground_truth_mask"
     return in_ecssd or bool(DUTS_IMAGE.fullmatch(folded(mask.stem)))

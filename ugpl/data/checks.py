@@ -1,4 +1,4 @@
-"""Reading all input through once, so that a bad file stops a job before its long work."""
+"""All input is read through once, so that a bad file stops a job before its long work."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -32,12 +32,12 @@ class Inspection:
 
 
 def checked(clips: list[Clip], diagnostics: Diagnostics) -> list[Clip]:
-    """The clips, with their lengths."""
+    """Read the clips through, and return them with their lengths."""
     return [inspection.clip for inspection in inspect(clips, diagnostics)]
 
 
 def inspect(clips: list[Clip], diagnostics: Diagnostics, pictures: int = 0) -> list[Inspection]:
-    """With that many pictures of each clip."""
+    """Read the clips through, and keep this many pictures of each."""
     done = []
     with progress("check", len(clips)) as advance:
         for inspection in prefetch(partial(_inspect, pictures=pictures), clips):
@@ -55,7 +55,7 @@ def masked_clips(clips: list[Clip], diagnostics: Diagnostics) -> list[Clip]:
 
 
 def as_clip(stills: list[Still]) -> Clip:
-    """Still images, in the form that the checks take."""
+    """Return still images, in the form that the checks take."""
     masks = {index: mask for index, (_, mask) in enumerate(stills)}
     folder = stills[0][0].parent
     images = tuple(image for image, _ in stills)
@@ -110,7 +110,7 @@ def _check_sizes(seen: Inspection) -> None:
 
 
 def _frames(clip: Clip, diagnostics: Diagnostics) -> Iterator[tuple[Size | None, Callable]]:
-    """Each frame's size, unless it is damaged, and a function that gives its pixels."""
+    """Yield each frame's size, unless it is damaged, and a function that gives its pixels."""
     for path in clip.files:
         size = None
         with diagnostics.collecting():

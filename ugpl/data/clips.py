@@ -1,4 +1,4 @@
-"""A clip: a video file or a folder of frames, with the masks and flow that it has."""
+"""A clip is a video file or a folder of frames, with the masks and flow that it has."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -50,21 +50,21 @@ class Clip:
         return f"{self.frame_name(index)}.png"
 
     def mask_name(self, index: int) -> str | None:
-        """The name that a mask of this frame should have, if the stated numbering has one."""
+        """Return the name that a mask of this frame should have, if the stated numbering has one."""
         numbering = self.conventions.numbering
         if not numbering or numbering.as_named:
             return self.map_name(index)
         return None if (number := numbering.number(index)) is None else f"{number:05d}.png"
 
     def by_object(self) -> list["Clip"]:
-        """Clips of the same frames whose masks are each complete."""
+        """Return clips of the same frames whose masks are each complete."""
         parts = enumerate(self.objects)
         return [replace(self, name=f"{self.name}/{n}", masks=x, objects=()) for n, x in parts] or [
             self
         ]
 
     def read(self, indices: Iterable[int] | None = None) -> Iterator[np.ndarray]:
-        """The frames at these positions, in the clip's order; by default all."""
+        """Yield the frames at these positions, in the clip's order; by default all."""
         wanted = None if indices is None else set(indices)
         if not self.files:
             return read_video(self.source, wanted)
@@ -85,11 +85,11 @@ class Clip:
         return (read_picture(path, "RGBA") for path in self.files)
 
     def thinned(self, every: int) -> "Clip":
-        """The clip with only each Nth mask, from the first. Training sees no other form."""
+        """Return the clip with only each Nth mask, from the first. Training sees no other form."""
         return self if self.sparse else replace(self, masks=dict(list(self.masks.items())[::every]))
 
     def withheld(self, every: int) -> "Clip":
-        """The clip with only the masks that `thinned` drops."""
+        """Return the clip with only the masks that `thinned` drops."""
         return self.without_masks(self.thinned(every).masks)
 
     def without_masks(self, positions: Container[int]) -> "Clip":
@@ -100,7 +100,7 @@ Frame = tuple[Clip, int]  # a clip, and a position in it
 
 
 def distinct(clips: Sequence[Clip]) -> list[Clip]:
-    """Two clips of one name would write to one folder. ViSal's car becomes ViSal-car."""
+    """Rename clips of one name, which would write to one folder. ViSal's car becomes ViSal-car."""
     uses = Counter(folded(clip.name) for clip in clips)
     renamed = [
         replace(clip, name=f"{clip.dataset}-{clip.name}", own_name=clip.name)
@@ -118,6 +118,6 @@ def distinct(clips: Sequence[Clip]) -> list[Clip]:
 
 
 def nearest(labelled: Sequence[int], index: int) -> int:
-    """The closest of the sorted positions, the earlier on a tie."""
+    """Return the closest of the sorted positions, the earlier on a tie."""
     after = bisect_left(labelled, index)
     return min(labelled[max(after - 1, 0) : after + 1], key=lambda other: abs(other - index))

@@ -1,4 +1,4 @@
-"""`ugpl.yaml`, the file in which a dataset says how to read what could be read in several ways."""
+"""In `ugpl.yaml` a dataset says how to read what could be read in several ways."""
 
 import re
 import sys
@@ -34,7 +34,7 @@ class Numbering(NamedTuple):
 
 
 class Foreground(NamedTuple):
-    """Which pixels of a mask are the object."""
+    """This says which pixels of a mask are the object."""
 
     rule: str  # white, black, transparent, grey, above, only or not
     values: tuple[str, ...] = ()  # levels or indices in decimal, and colours as six hex digits
@@ -78,7 +78,7 @@ SETTINGS: dict[str, tuple[Callable[[str], Any], str]] = {
 
 @dataclass(frozen=True)
 class Conventions:
-    """What is stated for one clip. A setting that is None is not stated."""
+    """This is what is stated for one clip. A setting that is None is not stated."""
 
     numbering: Numbering | None = None
     frame_number: int | None = None  # which of a name's numbers is the frame's, from 1
@@ -91,7 +91,7 @@ class Conventions:
     clip: str = field(default="", compare=False)
 
     def question(self, setting: str, answers: Answers) -> str:
-        """The sentences of a refusal that show the line to write for each answer."""
+        """Return the sentences of a refusal that show the line to write for each answer."""
         if not (self.file and answers):
             return ""
         key = f"{self.clip}/{setting}" if self.clip else setting
@@ -106,7 +106,7 @@ NO_CONVENTIONS = Conventions()
 
 
 class ConventionsFile:
-    """The file of the first of these folders that has one. Lines are `[clip/]setting: value`."""
+    """It reads the first of these folders that has the file. Lines are `[clip/]setting: value`."""
 
     def __init__(self, *folders: Path) -> None:
         found = list(dict.fromkeys(filter(None, (child(x, *FILE_NAMES) for x in folders))))
@@ -118,7 +118,7 @@ class ConventionsFile:
             self._add(key, text)
 
     def of(self, *clip_names: str, usual: Mapping[str, Any] | None = None) -> Conventions:
-        """For a clip that goes by these names. `usual` has what its layout is known to mean."""
+        """Return the conventions of a clip with these names. `usual` has what its layout means."""
         settings = dict(usual or {})
         for name in ("", *clip_names):
             settings |= self.stated.get(folded(name).strip(), {})

@@ -1,4 +1,4 @@
-"""What reading a dataset turns up. A problem stops the job, and a note does not."""
+"""Diagnostics are what reading a dataset turns up. A problem stops the job, and a note does not."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,7 +34,7 @@ class Diagnostics:
 
 @contextmanager
 def strictly(listed_by_check: bool = True) -> Iterator[Diagnostics]:
-    """For a job that needs sound data: at the block's end, notes are said and problems raised."""
+    """Collect diagnostics. At the block's end, print the notes and raise the problems."""
     diagnostics = Diagnostics()
     with diagnostics.collecting():
         yield diagnostics

@@ -1,4 +1,4 @@
-"""Digests that tell whether inputs are still the same, wherever they have moved."""
+"""Digests tell whether inputs are still the same, wherever they have moved."""
 
 import hashlib
 import json
@@ -13,7 +13,7 @@ from ugpl.data.stills import Still
 
 
 def content_digest(paths: Iterable[Path]) -> str:
-    """Of the files' bytes, under whatever names."""
+    """Hash the files' bytes, under whatever names."""
     digest = hashlib.sha256()
     for path in paths:
         with path.open("rb") as file:
@@ -25,7 +25,7 @@ def content_digest(paths: Iterable[Path]) -> str:
 def listing_digest(
     clips: Sequence[Clip] = (), stills: Sequence[Still] = (), files: Sequence[Path] = ()
 ) -> str:
-    """Of the masks and `files` as they are read, and of the other files' names and sizes.
+    """Hash the masks and `files` as they are read, and the other files' names and sizes.
 
     Run folders store this, so it must stay the same for the same data.
     """
@@ -48,7 +48,7 @@ def footage_listing_digest(clip: Clip) -> str:
 
 
 def _reading(stated: Conventions, clip: Clip | None = None) -> str:
-    """Empty where the masks are read as they are with no statement."""
+    """Describe how the masks are read. This is empty where no statement changes that."""
     renumbered = stated.numbering not in (None, Numbering(), Numbering(as_named=True))
     moved = renumbered or stated.frame_number or (clip and clip.objects)
     places = [list(masks) for masks in (clip.masks, *clip.objects)] if clip and moved else []

@@ -1,4 +1,4 @@
-"""FBMS's `GroundTruth` folders, which hold other pictures beside the masks."""
+"""FBMS's `GroundTruth` folders hold other pictures beside the masks."""
 
 import re
 from dataclasses import replace

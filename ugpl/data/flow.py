@@ -1,4 +1,4 @@
-"""Optical flow, and the colour-wheel picture of it that the flow stream reads.
+"""This module computes optical flow, and the colour-wheel picture of it that the flow stream reads.
 
 A frame's flow is either a *motion*, int8 [H, W, 2] with the largest motion at 127, or a picture
 that the user supplied, uint8 [H, W, 3].
@@ -28,7 +28,7 @@ def working_size(size: Size, side: int) -> Size:
 
 
 def scaled_to(size: Size, longer_side: int) -> Size:
-    """In the same proportions, but never too narrow for DIS."""
+    """Return a size in the same proportions, but never one that is too narrow for DIS."""
     scale = longer_side / max(size)
     return max(round(size[0] * scale), 32), max(round(size[1] * scale), 32)
 
@@ -38,25 +38,25 @@ def grey_of(frame: np.ndarray, size: Size) -> np.ndarray:
 
 
 def vectors_between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """From one grey frame to another, in pixels, by OpenCV's DIS."""
+    """Compute the flow from one grey frame to another, in pixels, by OpenCV's DIS."""
     dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     return dis.calc(first, second, None)  # type: ignore[call-overload]
 
 
 def estimate(first: np.ndarray, second: np.ndarray, side: int) -> np.ndarray:
-    """The motion from one RGB frame to the next."""
+    """Return the motion from one RGB frame to the next."""
     size = working_size(size_of(first), side)
     return quantize(vectors_between(grey_of(first, size), grey_of(second, size)))
 
 
 def quantize(vectors: np.ndarray) -> np.ndarray:
-    """Vectors in pixels, as a motion."""
+    """Turn vectors in pixels into a motion."""
     largest = float(np.hypot(vectors[..., 0], vectors[..., 1]).max())
     return np.rint(vectors * (127 / max(largest, FLOOR * max(vectors.shape[:2])))).astype(np.int8)
 
 
 def read_flow(path: Path, side: int) -> np.ndarray:
-    """A supplied `.flo` file or picture, no larger than the working size."""
+    """Read a supplied `.flo` file or picture, no larger than the working size."""
     flow = quantize(_read_flo(path)) if path.suffix.lower() == ".flo" else read_picture(path)
     size = working_size(size_of(flow), side)
     if size[0] >= flow.shape[1]:
@@ -81,7 +81,7 @@ def _read_flo(path: Path) -> np.ndarray:
 
 
 def frame_pairs(frames: Iterable[np.ndarray]) -> Iterator[FramePair]:
-    """Each frame with its position and the two frames that its flow is between.
+    """Yield each frame with its position and the two frames that its flow is between.
 
     The last frame repeats the pair before it, and a lone frame pairs with itself. So does a frame
     before a picture of other proportions, which cannot be of the same shot.
@@ -111,14 +111,14 @@ def pairs_in(clip: Clip, indices: Collection[int] | None = None) -> Iterator[Fra
 
 
 def flow_of(clip: Clip, index: int, pair: tuple[np.ndarray, np.ndarray], side: int) -> np.ndarray:
-    """The clip's supplied flow if it has any, and otherwise DIS's."""
+    """Return the clip's supplied flow if it has any, and otherwise DIS's."""
     if clip.flow:
         return read_flow(clip.flow.get(index) or clip.flow[index - 1], side)
     return estimate(pair[0], pair[0] if clip.stills else pair[1], side)
 
 
 def picture(flow: np.ndarray, reverse_x: bool = False) -> np.ndarray:
-    """RGB. `reverse_x` turns left into right, which only a motion allows."""
+    """Return the flow in RGB. `reverse_x` turns left into right, which only a motion allows."""
     if flow.dtype == np.uint8:
         return flow
     places = np.ascontiguousarray(flow).view(np.uint8).astype(np.int16)
@@ -127,7 +127,7 @@ def picture(flow: np.ndarray, reverse_x: bool = False) -> np.ndarray:
 
 @cache
 def _colours(reverse_x: bool) -> np.ndarray:
-    """On the Middlebury benchmark's wheel. A motion's two bytes are its column and its row."""
+    """Return the Middlebury benchmark's wheel. A motion's two bytes are its column and its row."""
     # Red, yellow, green, cyan, blue, magenta and red again, at their places among 55 hues.
     places = np.cumsum([0, 15, 6, 4, 11, 13, 6])
     corners = np.array(

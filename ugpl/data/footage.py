@@ -1,4 +1,4 @@
-"""Which of a folder's entries are clips: videos, and folders of frames."""
+"""This module finds which of a folder's entries are clips: videos, and folders of frames."""
 
 import re
 from pathlib import Path
@@ -39,7 +39,7 @@ def clips_in(folder: Path, diagnostics: Diagnostics) -> list[Clip]:
 
 
 def loose_footage(folder: Path, diagnostics: Diagnostics) -> list[Clip]:
-    """The clips in a folder, or the folder's own frames, or both."""
+    """Return the clips in a folder, or the folder's own frames, or both."""
     entries = _inputs(folder)
     if not any(map(is_video, entries)):
         inner = [x for x in entries if x.is_dir() and names.files(x)]
@@ -60,7 +60,7 @@ def present(entries: list[Path], clips: list[Clip | None], diagnostics: Diagnost
 
 
 def _inputs(folder: Path) -> list[Path]:
-    """Without the maps that ugpl wrote beside their footage."""
+    """List a folder, without the maps that ugpl wrote beside their footage."""
     written = {name for name, entry in manifest.read(folder).items() if entry.kind != "frames"}
     return [path for path in names.entries(folder) if path.name not in written]
 
@@ -81,7 +81,7 @@ def _without_strays(pictures: list[Path], diagnostics: Diagnostics) -> list[Path
 
 
 def _numbered(pictures: list[Path]) -> list[str]:
-    """The patterns of those that have a number in their name."""
+    """Return the patterns of those that have a number in their name."""
     return [pattern for pattern in map(_pattern, pictures) if "/" in pattern]
 
 

@@ -1,4 +1,4 @@
-"""The demo's data: a textured object moves and deforms among look-alikes that keep still.
+"""In the demo's data, a textured object moves and deforms among look-alikes that keep still.
 
 The look-alikes are drawn as it is, but drift with the background, so no frame tells which is
 salient. The labeler needs the reference mask for that, and the saliency network the flow.
@@ -19,7 +19,7 @@ EVERY = 5
 
 
 def _texture(random: np.random.Generator, colour: np.ndarray, contrast: float) -> np.ndarray:
-    """Blotches at two scales around one colour. Optical flow needs them."""
+    """Draw blotches at two scales around one colour. Optical flow needs them."""
     layers = (
         cv2.resize(
             random.normal(0, contrast, (cells, cells, 3)), (256, 256), interpolation=cv2.INTER_CUBIC
@@ -71,7 +71,7 @@ class Scene:
         self.turn = random.choice([-1, 1]) * random.uniform(0.16, 0.26)
 
     def render(self, time: int) -> tuple[np.ndarray, np.ndarray]:
-        """A frame and its mask."""
+        """Return a frame and its mask."""
         pan = self.pan * (time - FRAMES // 2)
         y, x = np.mgrid[:HEIGHT, :WIDTH]
         picture = _sample(self.background, x + 64 - pan[0], y + 64 - pan[1])

@@ -1,4 +1,4 @@
-"""HLG and PQ pictures (ITU-R BT.2100) as ordinary 8-bit BT.709, which the networks know."""
+"""HLG and PQ pictures (ITU-R BT.2100) become ordinary 8-bit BT.709, which the networks know."""
 
 from functools import cache
 
@@ -17,7 +17,7 @@ LEVELS = np.linspace(0, 1, 2**16)
 
 
 def tone_mapped(signal: np.ndarray, transfer: int, primaries: int) -> np.ndarray:
-    """From uint16 RGB to uint8 RGB."""
+    """Turn uint16 RGB into uint8 RGB."""
     light = _light(transfer).take(signal)
     if transfer == HLG:
         light *= cv2.pow(cv2.transform(light, LUMINANCE), HLG_GAMMA - 1)[..., None] * (
@@ -34,7 +34,7 @@ def tone_mapped(signal: np.ndarray, transfer: int, primaries: int) -> np.ndarray
 
 @cache
 def _light(transfer: int) -> np.ndarray:
-    """For each 16-bit level: HLG's light in the scene, or PQ's on the screen over white's."""
+    """Return each 16-bit level's light: HLG's in the scene, or PQ's on the screen over white's."""
     signal = (LEVELS * 257 / 256).clip(max=1)  # FFmpeg's full scale in 16 bits is 255 x 256
     if transfer == HLG:
         bright = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12

@@ -1,4 +1,4 @@
-"""Pictures as uint8 arrays: [H, W, 3] in RGB, or [H, W] in grey."""
+"""Pictures are uint8 arrays: [H, W, 3] in RGB, or [H, W] in grey."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -56,7 +56,7 @@ def open_image(path: Path) -> Image.Image:
 
 
 def verified_size(path: Path) -> Size:
-    """`open_image(path).size`. A JPEG is read to its end, but decoded at an eighth of its size."""
+    """Return a picture's size. A JPEG is read to its end, but decoded at an eighth of its size."""
     with _opened(path) as image:
         if image.format != "JPEG":
             return open_image(path).size
@@ -79,7 +79,7 @@ def write_png(path: Path, picture: np.ndarray) -> None:
 
 
 def same_proportions(one: Size, other: Size) -> bool:
-    """Up to the rounding of a picture that was scaled."""
+    """Compare two shapes, allowing for the rounding of a picture that was scaled."""
     return abs(one[0] * other[1] / (one[1] * other[0]) - 1) < 0.05
 
 
@@ -88,7 +88,7 @@ def size_of(picture: np.ndarray) -> Size:
 
 
 def resize(picture: np.ndarray, size: Size, box: Box = (0, 0, 1, 1)) -> np.ndarray:
-    """Pillow's bilinear filter, which antialiases where OpenCV's does not."""
+    """Resize with Pillow's bilinear filter, which antialiases where OpenCV's does not."""
     width, height = size_of(picture)
     pixels = (box[0] * width, box[1] * height, box[2] * width, box[3] * height)
     return np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.BILINEAR, pixels))
@@ -97,11 +97,14 @@ def resize(picture: np.ndarray, size: Size, box: Box = (0, 0, 1, 1)) -> np.ndarr
 def network_input(
     picture: np.ndarray, side: int, box: Box = (0, 0, 1, 1), flipped: bool = False
 ) -> np.ndarray:
-    """[C, side, side]. OpenCV reorders bytes many times faster than NumPy."""
+    """Return a picture as [C, side, side]. OpenCV reorders bytes many times faster than NumPy."""
     resized = resize(picture, (side, side), box)
     return np.stack(cv2.split(cv2.flip(resized, 1) if flipped else resized))
 
 
 def output_map(probability: np.ndarray, size: Size) -> np.ndarray:
-    """A network's [1, H, W] as 8-bit grey. It is not stretched, so that no object stays black."""
+    """Turn a network's [1, H, W] into 8-bit grey.
+
+    It is not stretched, so an empty map stays black.
+    """
     return np.rint(255 * resize(probability[0], size)).astype(np.uint8)

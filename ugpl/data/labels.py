@@ -1,4 +1,4 @@
-"""Pseudo labels and saliency maps that another tool or a person made."""
+"""This module reads pseudo labels and saliency maps that another tool or a person made."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -27,7 +27,7 @@ SOFT_LEVELS = 32  # more greys than a mask has objects
 
 @dataclass(frozen=True)
 class Labels:
-    """One clip's labels or maps, by frame position."""
+    """These are one clip's labels or maps, by frame position."""
 
     files: dict[int, Mask]
     # Probabilities are read as they are. As a mask, a faint one would be numbered objects.
@@ -40,7 +40,7 @@ class Labels:
         return label.decode() if greys is None else Decoded(greys)
 
     def of(self, clip: Clip) -> Iterator[tuple[int, np.ndarray]]:
-        """A label for every frame. Given masks stay as they are."""
+        """Yield a label for every frame. Given masks stay as they are."""
         for index, mask in clip.masks.items():
             yield index, mask.read()
         for index in self.files:
@@ -122,7 +122,7 @@ def _with_labels_in(folder: Path, clip: Clip, diagnostics: Diagnostics) -> Clip:
 
 
 def _greys(path: Path) -> np.ndarray | None:
-    """A picture's alpha if it is on transparency, or else its greys. None if it has colours."""
+    """Return a picture's alpha if it is on transparency, or its greys, or None if it has colours."""
     image = open_image(path)
     if image.mode == "L" and not image.has_transparency_data:
         return np.asarray(image)
@@ -141,7 +141,7 @@ def _any_soft(labels: Iterable[Mask]) -> bool:
 
 
 def _is_soft(label: Mask) -> bool:
-    """Many greys, a few that rise without an edge, or nothing near black or white."""
+    """Look for many greys, a few that rise without an edge, or nothing near black or white."""
     if len(label.files) > 1 or (values := _greys(label.path)) is None:
         return False
     if values.min() > NOISE and values.max() < 255 - NOISE:

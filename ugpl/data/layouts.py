@@ -1,4 +1,4 @@
-"""Recognising the folder layouts that users have. No picture is opened here."""
+"""This module recognises the folder layouts that users have. It opens no picture."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -46,7 +46,7 @@ def find_dataset(root: Path, diagnostics: Diagnostics) -> Dataset:
 
 
 def find_footage(path: Path, diagnostics: Diagnostics) -> Dataset:
-    """A video, a folder of frames, a folder of either, or a dataset without its masks."""
+    """Find a video, a folder of frames, a folder of either, or a dataset without its masks."""
     if path.is_file():
         clips = [Clip(path.stem, path)]
     elif dataset := recognise(path, diagnostics, masks=False):
@@ -65,7 +65,7 @@ def find_footage(path: Path, diagnostics: Diagnostics) -> Dataset:
 
 
 def find_truth(root: Path, diagnostics: Diagnostics) -> Dataset:
-    """A dataset, or its masks alone: in a folder for each sequence, or of still images."""
+    """Find a dataset, or its masks alone: in a folder for each sequence, or of still images."""
     if dataset := recognise(root, diagnostics):
         return dataset
     unwrapped = names.unwrapped(root)
@@ -99,7 +99,7 @@ def _masks_alone(folder: Path, file: ConventionsFile, diagnostics: Diagnostics) 
 
 
 def recognise(root: Path, diagnostics: Diagnostics, masks: bool = True) -> Dataset | None:
-    """A layout, or one that is divided among folders such as Trainingset and Testset."""
+    """Recognise a layout, or one that is divided among folders such as Trainingset and Testset."""
     names.require_folder(root)
     roots = list(dict.fromkeys((root, names.unwrapped(root))))
     reader = _Reader(roots, diagnostics, masks)
@@ -147,7 +147,7 @@ def require_distinct_names(roots: Sequence[Path]) -> None:
 
 
 def dataset_name(root: Path) -> str:
-    """Not of a link's target: the user chose the link's own."""
+    """Return the folder's name. For a link that is the link's own name, which the user chose."""
     return Path(os.path.normpath(root.absolute())).name
 
 
@@ -174,7 +174,7 @@ class _Reader:
         )
 
     def _in_trees(self, root: Path) -> Found | None:
-        """Layouts with one folder for all frames, and another for all masks."""
+        """Read layouts with one folder for all frames, and another for all masks."""
         lists, images = child(root, "ImageSets"), child(root, "JPEGImages")
         annotations = first_child(root, "Annotations", "Annotations_unsupervised")
         if frames := child(root, "videos"):
@@ -200,7 +200,7 @@ class _Reader:
         return Found(layout, clips, lists)
 
     def _in_sequences(self, root: Path) -> Found | None:
-        """Layouts with a folder for each sequence, which may be the root itself."""
+        """Read layouts with a folder for each sequence, which may be the root itself."""
         for folders in ([root.resolve()], names.input_folders(root)):
             if any(child(folder, "Imgs") for folder in folders):
                 parts = [(x, child(x, "Imgs"), first_child(x, *DAVSOD_MASKS)) for x in folders]
@@ -232,7 +232,7 @@ class _Reader:
         return Found(layout, footage.present([x for x, _, _ in parts], clips, self.diagnostics))
 
     def _in_visal(self, root: Path) -> Found | None:
-        """One flat folder of masks, beside the sequences' folders or a folder of those."""
+        """Read one flat folder of masks, beside the sequences' folders or a folder of those."""
         masks = child(root, "GroundTruth")
         others = [x for x in names.input_folders(root) if x != masks]
         if not (masks and masks.is_dir() and names.files(masks) and others):

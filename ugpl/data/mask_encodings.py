@@ -1,4 +1,4 @@
-"""Masks in any common encoding, as 8-bit grey with the objects white.
+"""Masks in any common encoding become 8-bit grey, with the objects white.
 
 A mask is a plain background (black, white or transparent) with flat objects on it, and at most a
 soft edge between them. Any other picture is in doubt, unless the user has said how to read it.
@@ -21,7 +21,7 @@ VOID, VOID_COLOUR = 255, (224, 224, 192)  # PASCAL VOC's index for pixels to ign
 
 
 class Remark(Enum):
-    """How a mask was read, where the other masks of its clip could contradict that."""
+    """A remark says how a mask was read, where the other masks of its clip could contradict that."""
 
     PLAIN = auto()
     EMPTY = auto()
@@ -47,7 +47,7 @@ class InDoubt(Exception):
 
 
 def decode(image: Image.Image, source: object, stated: Foreground | None = None) -> Decoded:
-    """All objects merged. `source` is the image's file, if it has one."""
+    """Decode a mask, with all objects merged. `source` is the image's file, if it has one."""
     lossy = is_lossy(image, source)
     if stated and stated.rule not in ("white", "black"):
         values, remark = _as_stated(image, stated, lossy), Remark.PLAIN
@@ -66,7 +66,7 @@ def is_lossy(image: Image.Image, source: object) -> bool:
 
 
 def strength_of(image: Image.Image) -> tuple[np.ndarray, str]:
-    """How far each pixel is from the background, in uint8, and what that background is."""
+    """Return how far each pixel is from the background, in uint8, and what that background is."""
     if image.mode.startswith(("I", "F")):
         values = np.nan_to_num(np.asarray(image, np.float64), posinf=0).clip(0)
         peak = values.max()
@@ -144,7 +144,7 @@ def _inverted(image: Image.Image) -> np.ndarray:
 
 
 def _void(image: Image.Image) -> np.ndarray | None:
-    """VOC's last index or its colour, in a picture of a few flat colours."""
+    """Find VOC's last index or its colour, in a picture of a few flat colours."""
     if image.mode not in ("P", "RGB", "RGBA") or not (used := colours_of(image, LARGEST_INDEX)):
         return None
     if image.mode == "P" and {0, VOID} <= set(used) and is_coloured(image):
@@ -202,7 +202,7 @@ def _flat_objects(strength: np.ndarray, levels: np.ndarray, is_grey: bool) -> De
 
 
 def _on_black(strength: np.ndarray, image: Image.Image, lossy: bool) -> np.ndarray:
-    """With the background at 0, where it was only nearly black or had a palette's first colour."""
+    """Set the background to 0, where it was only nearly black or had a palette's first colour."""
     lowest, highest = int(strength.min()), int(strength.max())
     if lowest == 0:
         return strength
@@ -229,7 +229,7 @@ def _one_colour(image: Image.Image) -> bool:
 
 
 def _paint(image: Image.Image) -> str:
-    """The likeliest colour of paint on a photograph: the commonest flat one that is not dark."""
+    """Guess the colour of paint on a photograph: the commonest flat one that is not dark."""
     pixels = np.asarray(image.convert("RGB"))
     flat = (spread(pixels).max(2) == 0) & (pixels.max(2) > NOISE)
     return _commonest(pixels[flat]) if flat.any() else "ffffff"
@@ -244,7 +244,9 @@ def _white(inside: np.ndarray) -> np.ndarray:
 
 
 def _drawn_on_black(visible: np.ndarray) -> bool:
-    """Whether the visible pixels are a mask of their own, not one paint or a cut-out photograph."""
+    """Say whether the visible pixels are a mask of their own, not one paint or a cut-out
+    photograph.
+    """
     counts = np.bincount(visible, minlength=256)
     return bool(0 < counts[0] < visible.size and counts[0] + counts[1:].max() > 0.9 * visible.size)
 

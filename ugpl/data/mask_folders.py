@@ -1,4 +1,4 @@
-"""Finding a clip's masks. Every file in a folder of masks is either used or refused."""
+"""This module finds a clip's masks. Every file in a folder of masks is either used or refused."""
 
 import re
 from collections import defaultdict
@@ -19,7 +19,9 @@ Files = Mapping[int, Path]  # by frame position
 
 
 def with_masks(clips: list[Clip], root: Path, diagnostics: Diagnostics) -> list[Clip]:
-    """The clips with the masks in `root/<name>/`, or in `root` itself under their frames' names."""
+    """Return the clips with the masks in `root/<name>/`, or in `root` itself under their frames'
+    names.
+    """
     folders = pairing.folders_of(root, clips)
     for folder in sorted(set(names.folders(root)) - set(folders.values())):
         diagnostics.problems.append(
@@ -85,7 +87,7 @@ def with_objects(clip: Clip, whole: Files, objects: list[Files], diagnostics: Di
 
 
 def unmergeable(clip: Clip, purpose: str) -> str:
-    """The refusal of objects that were drawn on different frames."""
+    """Return the refusal of objects that were drawn on different frames."""
     index, other = next((i, x) for i in clip.masks for x in clip.objects if i not in x)
     answers = {"an object is out of view wherever it has no mask": "absent"}
     return (

@@ -1,4 +1,4 @@
-"""Tests of whether a picture has the form of a mask: flat areas, with narrow edges between them."""
+"""These test whether a picture has a mask's form: flat areas, with narrow edges between them."""
 
 import cv2
 import numpy as np
@@ -14,7 +14,7 @@ ROUGH_SHARE = 0.2  # of the objects' insides, that may be textured
 
 
 def spread(picture: np.ndarray) -> np.ndarray:
-    """The range of the levels around each pixel."""
+    """Return the range of the levels around each pixel."""
     return cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, _square(3))
 
 
@@ -23,13 +23,13 @@ def border_of(picture: np.ndarray) -> np.ndarray:
 
 
 def colours_of(image: Image.Image, most: int) -> list:
-    """The picture's colours, levels or indices, or none if it has more than this many."""
+    """Return the picture's colours, levels or indices, or none if it has more than this many."""
     countable = image.convert("I") if image.mode.startswith("I;") else image
     return [colour for _, colour in countable.getcolors(most) or ()]
 
 
 def is_photograph(image: Image.Image, strength: np.ndarray, lossy: bool) -> bool:
-    """Whether the picture is a photograph, or has one under its paint or inside its outline."""
+    """Say whether the picture is a photograph, or has one under its paint or inside its outline."""
     if colours_of(image, FEW_COLOURS) and not lossy:
         return False
     counts, top = np.bincount(strength.ravel(), minlength=256), int(strength.max())
@@ -57,7 +57,7 @@ def is_photograph(image: Image.Image, strength: np.ndarray, lossy: bool) -> bool
 
 
 def is_outline(band: np.ndarray, core: np.ndarray) -> bool:
-    """Whether `band` runs all around `core`, at about one width."""
+    """Say whether `band` runs all around `core`, at about one width."""
     rim = (cv2.dilate(core.view(np.uint8), _square(3)) > 0) & ~core
     if band[rim].mean() < 0.9:
         return False
@@ -66,7 +66,7 @@ def is_outline(band: np.ndarray, core: np.ndarray) -> bool:
 
 
 def _has_many_colours(image: Image.Image, strength: np.ndarray, inside: np.ndarray) -> bool:
-    """Colours that change from pixel to pixel, away from any edge."""
+    """Look for colours that change from pixel to pixel, away from any edge."""
     if Image.getmodebase(image.mode) == "L" or (spread(strength)[inside] == 0).sum() >= (
         inside.sum() / 2
     ):
@@ -77,7 +77,7 @@ def _has_many_colours(image: Image.Image, strength: np.ndarray, inside: np.ndarr
 
 
 def _fine_detail(strength: np.ndarray) -> np.ndarray:
-    """What is left when all that is smooth, as a blurred edge is, has been taken away."""
+    """Return what is left when all that is smooth, as a blurred edge is, has been taken away."""
     detail = strength.astype(np.float32)
     for _ in range(2):
         detail -= cv2.blur(detail, (3, 3))

@@ -1,4 +1,4 @@
-"""A frame's mask."""
+"""A mask is one frame's file, or a file for each of its objects."""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -26,7 +26,7 @@ class Mask:
         return self.files[0]
 
     def read(self) -> np.ndarray:
-        """8-bit grey, with all objects white. Soft edges stay soft."""
+        """Return 8-bit grey, with all objects white. Soft edges stay soft."""
         return self.decode().values
 
     def is_on_transparency(self) -> bool:

@@ -1,4 +1,4 @@
-"""File names as people type them: order, letter case and clutter."""
+"""This module takes file names as people type them, with their order, letter case and clutter."""
 
 import os
 import re
@@ -35,12 +35,12 @@ FLOW_FOLDERS = {"flow", "raft_flow"}
 
 
 def folded(name: str) -> str:
-    """Equal for names that differ only in letter case, or in how macOS stores accents."""
+    """Return a key that ignores letter case, and how macOS stores accents."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
 def natural_order(name: str) -> tuple[list[tuple[str, int]], str]:
-    """Sorts 2 before 10."""
+    """Return a key that sorts 2 before 10."""
     runs = re.findall(r"(\D*)(\d*)", folded(name))
     return [(text, int(digits or -1)) for text, digits in runs], name
 
@@ -53,7 +53,7 @@ def require_folder(path: Path) -> None:
 
 
 def entries(folder: Path) -> list[Path]:
-    """A folder's contents in natural order, without what operating systems leave there."""
+    """List a folder's contents in natural order, without what operating systems leave there."""
     return _sorted(folder, lambda entry: True)
 
 
@@ -62,7 +62,7 @@ def folders(folder: Path) -> list[Path]:
 
 
 def files(folder: Path, suffixes: Collection[str] | None = IMAGE_SUFFIXES) -> list[Path]:
-    """By default the pictures, and with None every file."""
+    """List a folder's pictures, or with None every file."""
 
     def wanted(entry: os.DirEntry) -> bool:
         suffix = Path(entry.name).suffix.lower()
@@ -72,7 +72,7 @@ def files(folder: Path, suffixes: Collection[str] | None = IMAGE_SUFFIXES) -> li
 
 
 def input_folders(folder: Path) -> list[Path]:
-    """Without those that ugpl wrote, so that an output beside the data does not hide its layout."""
+    """List the folders that ugpl did not write, so that an output does not hide the data's layout."""
     found = folders(folder)
     return [x for x in found if not _holds_only_output(x)] or found
 
@@ -87,7 +87,10 @@ def _holds_only_output(folder: Path, depth: int = 3) -> bool:
 
 
 def pictures(folder: Path, diagnostics: Diagnostics) -> list[Path]:
-    """One that cannot be read is a problem, unless it was exported beside itself."""
+    """List the pictures.
+
+    One that cannot be read is a problem, unless it was exported beside itself.
+    """
     found = files(folder)
     stems = {folded(path.stem) for path in found}
     if unread := [x for x in files(folder, UNREAD_SUFFIXES) if folded(x.stem) not in stems]:
@@ -98,7 +101,7 @@ def pictures(folder: Path, diagnostics: Diagnostics) -> list[Path]:
 
 
 def unwrapped(folder: Path) -> Path:
-    """Past the folders that hold nothing but the next, as unpacking an archive leaves them."""
+    """Go past the folders that hold nothing but the next, as unpacking an archive leaves them."""
     for _ in range(3):
         inner = input_folders(folder)
         if (
@@ -124,7 +127,7 @@ def _sorted(folder: Path, wanted: Callable[[os.DirEntry], bool]) -> list[Path]:
 
 
 def child(folder: Path | None, *names: str) -> Path | None:
-    """The entry that has one of the names, in any letter case."""
+    """Return the entry that has one of the names, in any letter case."""
     if folder is None or not folder.is_dir():
         return None
     wanted = {folded(name) for name in names}
@@ -135,12 +138,12 @@ def child(folder: Path | None, *names: str) -> Path | None:
 
 
 def first_child(folder: Path | None, *names: str) -> Path | None:
-    """The entry with the earliest of the names that is there."""
+    """Return the entry with the earliest of the names that is there."""
     return next(filter(None, (child(folder, name) for name in names)), None)
 
 
 def by_stem(paths: Iterable[Path], diagnostics: Diagnostics) -> dict[str, Path]:
-    """Files under their folded names without the extension, which must differ."""
+    """Return files under their folded names without the extension, which must differ."""
     found: dict[str, Path] = {}
     for path in paths:
         if (other := found.setdefault(folded(path.stem), path)) != path:

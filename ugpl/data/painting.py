@@ -1,4 +1,4 @@
-"""Pictures for people to look at."""
+"""This module makes pictures for people to look at."""
 
 import io
 
@@ -12,14 +12,14 @@ THUMBNAIL = (320, 320)
 
 
 def tinted(frame: np.ndarray, grey: np.ndarray) -> np.ndarray:
-    """The frame, coloured as strongly as the map is bright."""
+    """Return the frame, coloured as strongly as the map is bright."""
     share = grey.astype(np.float32) * np.float32(OPACITY / 255)
     paint = np.tile(np.array(TINT, np.uint8), (*grey.shape, 1))
     return cv2.blendLinear(paint, frame, share, 1 - share)
 
 
 def thumbnail(picture: np.ndarray) -> bytes:
-    """In JPEG."""
+    """Return a small copy in JPEG."""
     image, buffer = Image.fromarray(picture), io.BytesIO()
     image.thumbnail(THUMBNAIL)
     image.save(buffer, "JPEG", quality=85)

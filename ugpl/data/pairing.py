@@ -1,4 +1,4 @@
-"""Which frame a mask, a flow file or a map belongs to: by name or number, never by its order."""
+"""A mask, a flow file or a map belongs to its frame by name or number, and never by its order."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,7 @@ MOST_OBJECTS = 9
 
 
 def digit_runs(path: Path, clip: Clip) -> list[str]:
-    """The numbers in a file's name, after the clip's own name."""
+    """Return the numbers in a file's name, after the clip's own name."""
     stem, prefix = folded(path.stem), folded(clip.own_name or clip.name)
     rest = stem.removeprefix(prefix)
     cuts_a_number = prefix[-1:].isdecimal() and rest[:1].isdecimal()
@@ -25,7 +25,7 @@ def digit_runs(path: Path, clip: Clip) -> list[str]:
 
 
 def numbers(paths: Sequence[Path], clip: Clip, which: int | None = None) -> list[int | None]:
-    """Each name's frame number, or None where the name leaves it in doubt.
+    """Return each name's frame number, or None where the name leaves it in doubt.
 
     Of several numbers it is the one that differs between the names, unless that could count the
     objects of one frame, as in `00010_1`. Failing that, it is the last, if it is the widest.
@@ -44,12 +44,12 @@ def numbers(paths: Sequence[Path], clip: Clip, which: int | None = None) -> list
 
 
 def _is_widest(row: list[str], place: int) -> bool:
-    """Whether it is padded, and no other padded number is wider. A date may be."""
+    """Say whether it is padded, and no other padded number is wider. A date may be."""
     return bool(row) and len(row[place]) >= max([PADDED, *(len(x) for x in row if x[0] == "0")])
 
 
 def positions(paths: Sequence[Path], clip: Clip, stated: Conventions) -> list[int | None]:
-    """The position of each file's frame, or None for a file that matches no one frame."""
+    """Return the position of each file's frame, or None for a file that matches no one frame."""
     found = numbers(paths, clip, stated.frame_number)
     if (numbering := stated.numbering) and not numbering.as_named and not clip.stills:
         places = [None if number is None else numbering.position(number) for number in found]
@@ -71,7 +71,7 @@ def pair(
     diagnostics: Diagnostics,
     stated: Conventions = NO_CONVENTIONS,
 ) -> tuple[dict[int, Path], list[Path]]:
-    """The files by their frames' positions, and those that match no one frame."""
+    """Return the files by their frames' positions, and those that match no one frame."""
     paired: dict[int, Path] = {}
     strays = []
     for path, position in zip(paths, positions(paths, clip, stated), strict=True):
@@ -101,7 +101,7 @@ def pair_all(
 
 
 def _which_number(path: Path, clip: Clip, stated: Conventions, least: int = 2) -> str:
-    """The question for a name with at least this many numbers. Its answer merges objects."""
+    """Return the question for a name with at least this many numbers. Its answer merges objects."""
     row = digit_runs(path, clip)
     if stated.frame_number or not least <= len(row) <= 4:
         return ""
@@ -113,7 +113,7 @@ def _which_number(path: Path, clip: Clip, stated: Conventions, least: int = 2) -
 
 
 def folders_of(root: Path, clips: Iterable[Clip]) -> dict[str, Path]:
-    """Each clip's folder, if it has one: `<dataset>/<name>`, `<dataset>-<name>` or `<name>`."""
+    """Return each clip's folder, if it has one: `<dataset>/<name>`, `<dataset>-<name>` or `<name>`."""
     names.require_folder(root)
     listed = {root: _by_name(root)}
     found = {}
@@ -134,7 +134,7 @@ def folders_of(root: Path, clips: Iterable[Clip]) -> dict[str, Path]:
 
 
 def with_flow(clips: list[Clip], root: Path | None, diagnostics: Diagnostics) -> list[Clip]:
-    """The clips with the flow in `root/<name>/`, and no other."""
+    """Return the clips with the flow in `root/<name>/`, and no other."""
     flows = {}
     folders = folders_of(root, clips) if root else {}
     for clip in clips:

@@ -1,4 +1,4 @@
-"""A clip's masks taken together, which show faults that no single file does.
+"""A clip's masks are reviewed together, since that shows faults which no single file does.
 
 Each fault is one that the data could also mean, so each refusal says how to state the meaning.
 """
@@ -25,7 +25,7 @@ ROUND_STEPS = (10, 30, 25, 5, 20, 15)
 
 
 class Sketch(NamedTuple):
-    """What the review needs of one mask."""
+    """A sketch is what the review needs of one mask."""
 
     remark: Remark
     area: float  # the share of the picture that is object
@@ -52,7 +52,7 @@ class Fault(NamedTuple):
 
 
 def review(clip: Clip, sketches: Sketches, scoring: bool = False, drawn: bool = True) -> list[str]:
-    """The problems. Scoring counts full masks and empty sequences, and so takes them.
+    """Return the problems. Scoring counts full masks and empty sequences, and so takes them.
 
     Labels that a tool made are not `drawn`: they may lose the object, or be blank, at any frame.
     """
@@ -69,7 +69,7 @@ def review(clip: Clip, sketches: Sketches, scoring: bool = False, drawn: bool = 
 
 
 def review_numbering(clip: Clip) -> list[str]:
-    """The problems with the masks' numbers, in a clip whose length is known."""
+    """Return the problems with the masks' numbers, in a clip whose length is known."""
     if clip.conventions.numbering or clip.stills or not clip.masks:
         return []
     return [_in_words(clip, fault) for fault in _misnumbered(clip)]

@@ -1,4 +1,4 @@
-"""Which of a dataset's clips are trained on, and which are scored."""
+"""A split says which of a dataset's clips are trained on, and which are scored."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,7 +61,7 @@ def by_lists(
 
 
 def by_benchmark(layout: str, clips: list[Clip]) -> Dataset | None:
-    """For a copy that has only one benchmark's sequences, and some of each split."""
+    """Split a copy that has only one benchmark's sequences, and some of each split."""
     for name, (trained, scored) in benchmarks.SPLITS.items():
         train, val = ([x for x in clips if folded(x.name) in part] for part in (trained, scored))
         if train and val and {folded(clip.name) for clip in clips} <= trained | scored:

@@ -1,4 +1,4 @@
-"""Still images with masks, for pre-training."""
+"""Pre-training reads still images with masks."""
 
 from dataclasses import replace
 from pathlib import Path

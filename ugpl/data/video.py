@@ -1,4 +1,4 @@
-"""Video files, read as a stream."""
+"""Video files are read as a stream."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -29,7 +29,7 @@ ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own drop Web
 
 
 class Colours(NamedTuple):
-    """A video's colour tags, under PyAV's names."""
+    """These are a video's colour tags, under PyAV's names."""
 
     colorspace: int = BT709
     color_range: int = LIMITED
@@ -39,7 +39,7 @@ class Colours(NamedTuple):
 
 @dataclass(frozen=True)
 class Frame:
-    """A decoded frame. Its size and pixels are those that a player shows."""
+    """This is a decoded frame. Its size and pixels are those that a player shows."""
 
     stored: av.VideoFrame
     aperture: Aperture | None
@@ -54,12 +54,12 @@ class Frame:
 
     @property
     def aspect(self) -> Fraction:
-        """A pixel's width over its height."""
+        """Return a pixel's width over its height."""
         return 1 / self.stored_aspect if self._orientation()[0] else self.stored_aspect
 
     @property
     def colours(self) -> Colours:
-        """The tags under which `pixels` look as the source does."""
+        """Return the tags under which `pixels` look as the source does."""
         tags = Colours(*(int(getattr(self.stored, name)) for name in Colours._fields))
         if tags.color_trc in (hdr.PQ, hdr.HLG):
             return Colours()
@@ -67,7 +67,7 @@ class Frame:
         return tags._replace(colorspace=BT709, color_range=LIMITED) if is_rgb else tags
 
     def pixels(self, alpha: bool = False) -> np.ndarray:
-        """uint8 RGB, or RGBA."""
+        """Return the picture as uint8 RGB, or RGBA."""
         frame = self.stored
         if frame.color_trc in (hdr.PQ, hdr.HLG):
             signal = frame.to_ndarray(format="rgb48le")
@@ -86,7 +86,10 @@ class Frame:
         return (self.aperture or Aperture(*size, 0, 0)).window(size)
 
     def _orientation(self) -> tuple[bool, int, int]:
-        """Whether the axes swap, then the direction of each. A selfie's matrix mirrors, too."""
+        """Return whether the axes swap, then the direction of each.
+
+        A selfie's matrix mirrors, too.
+        """
         matrix = self.stored.side_data.get("DISPLAYMATRIX")
         if matrix is None:
             return False, 1, 1
@@ -99,7 +102,7 @@ class Frame:
 def read_video(
     path: Path, wanted: Collection[int] | None = None, alpha: bool = False
 ) -> Iterator[np.ndarray]:
-    """The wanted frames' pixels."""
+    """Yield the wanted frames' pixels."""
     end = None if wanted is None else max(wanted, default=-1) + 1
     for index, frame in enumerate(islice(decode(path, alpha), end)):
         if wanted is None or index in wanted:
@@ -107,19 +110,19 @@ def read_video(
 
 
 def count_frames(path: Path) -> int:
-    """From the packets, without decoding them."""
+    """Count the frames from their packets, without decoding them."""
     with _opened(path) as (container, stream):
         return sum(bool(x.size) and not x.is_discard for x in container.demux(stream))
 
 
 def clock(path: Path) -> tuple[Fraction, Fraction]:
-    """The usual frame rate, and a unit in seconds of which each frame's time is a multiple."""
+    """Return the usual frame rate, and a unit in seconds of which each frame's time is a multiple."""
     with _opened(path) as (_, stream):
         return _rate(stream), stream.time_base or 1 / _rate(stream)
 
 
 def decode(path: Path, alpha: bool = False) -> Iterator[Frame]:
-    """Every frame. A damaged or truncated file is an error, never a shorter clip."""
+    """Yield every frame. A damaged or truncated file is an error, never a shorter clip."""
     with _opened(path) as (container, stream):
         form = container.format.name
         aperture = clean_aperture(path, stream.index) if form.startswith("mov") else None

@@ -1,1 +1,1 @@
-"""Scoring maps against masks."""
+"""This package scores maps against masks."""

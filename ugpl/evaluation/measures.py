@@ -1,4 +1,4 @@
-"""One frame's measures, by PySODMetrics."""
+"""PySODMetrics computes one frame's measures."""
 
 import warnings
 
@@ -21,12 +21,12 @@ with warnings.catch_warnings():
 
 
 def structure(grey: np.ndarray, mask: np.ndarray) -> float:
-    """S alone, in a fraction of the time."""
+    """Compute S alone, in a fraction of the time."""
     return float(_Structure().cal_sm(*prepare_data(grey, mask)))
 
 
 def score_frame(grey: np.ndarray, mask: np.ndarray) -> FrameScore:
-    """Both are uint8 and of one size. The map is scaled to 0..1 by its own range."""
+    """Score a map against its mask, both uint8. The map is scaled to 0..1 by its own range."""
     scaled, truth = prepare_data(grey, mask)
     alignment = py_sod_metrics.Emeasure()
     alignment.step(scaled, truth, normalize=False)

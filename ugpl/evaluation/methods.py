@@ -1,4 +1,4 @@
-"""Scoring methods' folders against datasets: which frames count, and which file is each one's."""
+"""This module scores methods' folders. It decides which frames count, and finds their files."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -29,7 +29,7 @@ from ugpl.system.threads import prefetch
 
 
 class Output(NamedTuple):
-    """One method's files for one clip."""
+    """These are one method's files for one clip."""
 
     folder: Path
     files: Mapping[int, Mask]
@@ -80,7 +80,7 @@ def _chosen(dataset: Dataset, root: Path, split: str | None, every: int) -> list
 
 
 def _reviewed(clip: Clip, diagnostics: Diagnostics) -> Clip:
-    """The checks that training makes on masks, without decoding any frame."""
+    """Make the checks that training makes on masks, without decoding any frame."""
     if clip.objects:
         diagnostics.problems.append(unmergeable(clip, "for scoring"))
     if clip.masks and (clip.files or clip.source.is_file()):

@@ -1,4 +1,6 @@
-"""The DAVSOD benchmark's protocol (Fan and others, CVPR 2019), which the paper's figures follow."""
+"""This is the DAVSOD benchmark's protocol (Fan and others, CVPR 2019), which the paper's figures
+follow.
+"""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
@@ -19,13 +21,17 @@ from ugpl.system.threads import prefetch
 
 
 def scored_masks(clips: list[Clip]) -> list[Clip]:
-    """The clips that have masks to score maps on, with only those: all but a video's two ends."""
+    """Return the clips that have masks to score maps on, with only those: all but a video's two
+    ends.
+    """
     inner = [x if x.stills else replace(x, masks=dict(list(x.masks.items())[1:-1])) for x in clips]
     return with_any_masks(inner, "with fewer than 3 masks")
 
 
 def withheld_masks(clips: list[Clip], entries: Mapping[str, Entry], every: int) -> list[Clip]:
-    """The clips that have masks to score labels on, with only those: all that were not given."""
+    """Return the clips that have masks to score labels on, with only those: all that were not
+    given.
+    """
 
     def withheld(clip: Clip) -> Clip:
         given = set(entries[clip.name].given or ())

@@ -1,4 +1,4 @@
-"""Frames' measures averaged as the DAVSOD benchmark does: within a sequence, then over them."""
+"""Measures are averaged as the DAVSOD benchmark does: within a sequence, then over sequences."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -84,7 +84,7 @@ class Score:
 
 @dataclass(frozen=True, kw_only=True)
 class Scores(Score):
-    """Over all sequences, with each dataset's and each sequence's own."""
+    """This is the score over all sequences, with each dataset's and each sequence's own."""
 
     sequences: dict[str, Score]
     datasets: dict[str, Score]

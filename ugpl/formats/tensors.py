@@ -44,7 +44,7 @@ def read_safetensors(path: Path) -> tuple[Weights, dict[str, str]]:
 
 
 def _bfloat16_tensors(path: Path) -> Weights:
-    """NumPy has no such type. Its 16 bits are the upper half of a float32."""
+    """Read bfloat16, which NumPy lacks. Its 16 bits are the upper half of a float32."""
     return {
         name: (np.frombuffer(x["data"], "<u2").astype("<u4") << 16).view("<f4").reshape(x["shape"])
         for name, x in deserialize(path.read_bytes())

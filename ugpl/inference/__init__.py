@@ -1,1 +1,1 @@
-"""Running trained networks over clips."""
+"""This package runs trained networks over clips, and exports them."""

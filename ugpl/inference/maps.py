@@ -1,4 +1,4 @@
-"""Folders of maps: `<sequence>/<frame>.png`, in 8-bit grey at the frame's own size."""
+"""A folder of maps has `<sequence>/<frame>.png`, in 8-bit grey at the frame's own size."""
 
 from collections.abc import Callable
 from contextlib import closing

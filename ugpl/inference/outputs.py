@@ -1,4 +1,4 @@
-"""The folder that `predict`, `frames` or `label --weights` writes to, and may go on in."""
+"""`predict`, `frames` and `label --weights` write to a folder, and may go on in it later."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -68,5 +68,7 @@ def begin(
 
 
 def given_frames(clip: Clip, seen: Seen) -> list[str]:
-    """The frames whose labels prove nothing: those with masks, now or in the labeler's training."""
+    """Return the frames whose labels prove nothing: those with masks, now or in the labeler's
+    training.
+    """
     return [clip.frame_name(index) for index in sorted({*clip.masks, *seen.get(clip.digest, ())})]

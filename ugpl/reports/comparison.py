@@ -1,4 +1,4 @@
-"""The files that `ugpl evaluate --out` writes."""
+"""`ugpl evaluate --out` writes these files."""
 
 import json
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from ugpl.system.files import write_text
 
 
 def method_names(folders: Sequence[Path]) -> list[str]:
-    """The ends of the paths, as short as tells them apart: `a/maps` and `b/maps`."""
+    """Return the ends of the paths, as short as tells them apart: `a/maps` and `b/maps`."""
     paths = [folder.resolve() for folder in folders]
     for length in range(1, max(len(path.parts) for path in paths) + 1):
         ends = [Path(*path.parts[-length:]).as_posix() for path in paths]
@@ -27,7 +27,7 @@ def method_names(folders: Sequence[Path]) -> list[str]:
 
 
 def as_json(methods: Methods) -> dict:
-    """The first method's scores. Several methods are also listed under `methods`."""
+    """Return the first method's scores. Several methods are also listed under `methods`."""
     each = {name: scores.as_json() for name, scores in methods.items()}
     return next(iter(each.values())) | ({"methods": each} if len(each) > 1 else {})
 

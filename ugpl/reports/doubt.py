@@ -1,4 +1,4 @@
-"""Which frames most need a mask, judged from the labels alone."""
+"""Doubt ranks the frames that most need a mask, from the labels alone."""
 
 from bisect import bisect
 from pathlib import Path
@@ -24,20 +24,23 @@ class Doubt(NamedTuple):
 
 
 def doubt_of(label: np.ndarray, nearest_area: float) -> float:
-    """From 0 to 1: the share of the object that is undecided, or seems to be lost."""
+    """Return the share of the object that is undecided or seems to be lost, from 0 to 1."""
     counts, levels = np.bincount(label.ravel(), minlength=256), np.linspace(0, 1, 256)
     area, least = counts @ levels, LEAST_AREA * nearest_area * label.size
     return float((counts @ (levels * (1 - levels)) + max(least - area, 0)) / max(area, least, 1))
 
 
 def ranked(clips: list[Clip], labels: Path) -> list[Doubt]:
-    """Every frame without a mask, the most doubtful first."""
+    """Return every frame without a mask, the most doubtful first."""
     doubts = [doubt for clip in clips for doubt in _doubts(clip, labels)]
     return sorted(doubts, key=lambda doubt: -doubt.value)
 
 
 def write_doubts(clips: list[Clip], labels: Path) -> Path | None:
-    """The CSV, and the page that is returned. Files with another ranking are left alone."""
+    """Write the CSV and the page, and return the page.
+
+    Files with another ranking are left alone.
+    """
     if not (doubts := ranked(clips, labels)):
         return None
     rows: tables.Table = [

@@ -1,4 +1,4 @@
-"""Maps for people and editors: an overlay video, and cut-outs with alpha."""
+"""The extra outputs are for people and editors: an overlay video, and cut-outs with alpha."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class ExtraOutputs:
     cutouts: bool = False
 
     def write(self, clips: list[Clip], out: Path) -> None:
-        """From the maps in each clip's folder, and into it. What is there already stays."""
+        """Write into each clip's folder, from the maps there. What is there already stays."""
         jobs = [
             (write, clip, out / clip.name / name)
             for wanted, write, name in (

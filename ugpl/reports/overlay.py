@@ -1,4 +1,4 @@
-"""The overlay video: each frame tinted by its map, at the source's times and in its colours."""
+"""An overlay video has each frame tinted by its map, at the source's times and in its colours."""
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction

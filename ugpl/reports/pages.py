@@ -1,4 +1,4 @@
-"""HTML pages that hold their own pictures, so that one file opens offline."""
+"""Each HTML page holds its own pictures, so that one file opens offline."""
 
 from base64 import b64encode
 from pathlib import Path
@@ -19,5 +19,5 @@ def write_page(path: Path, template: Path, **context: Any) -> None:
 
 
 def embedded(content: bytes, kind: str) -> str:
-    """An image file as the `src` of an `img`."""
+    """Return an image file as the `src` of an `img`."""
     return f"data:image/{kind};base64,{b64encode(content).decode()}"

@@ -1,4 +1,4 @@
-"""Line plots, as SVG."""
+"""Line plots are drawn as SVG."""
 
 import io
 import warnings

@@ -1,4 +1,4 @@
-"""One picture of a run's result, to look at beside the numbers."""
+"""The preview is one picture of a run's result, to look at beside the numbers."""
 
 from pathlib import Path
 
@@ -16,7 +16,7 @@ WIDTH, MARGIN, GAP = 144, 48, 3
 
 
 def write_preview(path: Path, maps: Path, clips: list[Clip], side: int) -> None:
-    """A column for each of a few evenly spaced clips, at its middle mask."""
+    """Write a column for each of a few evenly spaced clips, at its middle mask."""
     chosen = clips[:: max(len(clips) // COLUMNS, 1)][:COLUMNS]
     columns = [_pictures(maps, clip, side) for clip in chosen]
     width, height = size_of(columns[0][0])

@@ -1,4 +1,4 @@
-"""A run's `report.html`."""
+"""This module writes a run's `report.html`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ ABOUT = {
 
 @dataclass(frozen=True)
 class Subject:
-    """The labels or the maps."""
+    """The subject of a report's section is the labels or the maps."""
 
     clips: list[Clip]
     pictures: Callable[[Clip, int], Arrays]

@@ -1,4 +1,4 @@
-"""What `ugpl check` finds in a dataset, and its contact sheet."""
+"""A survey is what `ugpl check` finds in a dataset. It also writes the contact sheet."""
 
 from collections import Counter
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Score tables, and the formats that they are written in. Users' names stay text in each."""
+"""Score tables are written in several formats, and users' names stay text in each."""
 
 import csv
 import io
@@ -92,7 +92,7 @@ def as_text(table: Table) -> str:
 
 
 def as_csv(table: Table) -> str:
-    """At full precision. A name that a spreadsheet would run as a formula gets an apostrophe."""
+    """Return CSV at full precision. A name that would run as a formula gets an apostrophe."""
     buffer = io.StringIO()
     csv.writer(buffer).writerows([map(_not_a_formula, row) for row in table])
     text = buffer.getvalue()
@@ -107,7 +107,7 @@ def as_markdown(table: Table) -> str:
 
 
 def as_latex(methods: Methods) -> str:
-    """The paper's Table 1: a row for each method, with the best of each column in bold."""
+    """Return the paper's Table 1: a row for each method, with the best of each column in bold."""
     datasets, count = list(next(iter(methods.values())).datasets), len(MEASURES)
     columns = [[_latex(method) for method in methods]]
     for dataset in datasets:

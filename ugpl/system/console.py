@@ -1,4 +1,4 @@
-"""Messages and progress, on standard error. Standard output is for results."""
+"""Messages and progress go to standard error. Standard output is for results."""
 
 import sys
 import time
@@ -34,7 +34,7 @@ def show(result: str) -> None:
 
 @contextmanager
 def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
-    """Yields `advance(note="")`. A terminal gets a bar; a log file gets a line now and then."""
+    """Yield `advance(note="")`. A terminal gets a bar, and a log file gets a line now and then."""
     console = Console(stderr=True)
     display = bars.Progress(
         bars.TextColumn("{task.description:<9}", markup=False),

@@ -1,4 +1,4 @@
-"""Short words for what can end a long job from outside: a signal, a full disk, exhausted memory."""
+"""This module explains what can end a long job from outside: a signal, a full disk, no memory."""
 
 import errno
 import os
@@ -84,7 +84,7 @@ def ending_after_sigterm(seconds: float) -> Iterator[None]:
 
 
 def explained(error: Exception) -> str | None:
-    """The cause and the remedy, unless the error is a fault in ugpl."""
+    """Return the cause and the remedy, unless the error is a fault in ugpl."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         place = f" at {error.filename}" if error.filename else ""
         return f"The disk is full{place}. {KEPT}: make room, and run the command again."

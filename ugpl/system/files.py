@@ -1,4 +1,4 @@
-"""Writes that are either whole or absent, and that never touch what ugpl did not make."""
+"""These writes are either whole or absent, and they never touch what ugpl did not make."""
 
 import json
 import os
@@ -19,7 +19,7 @@ PARTIAL, LOCK = ".partial-", ".lock"
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A temporary name for a file or folder, which becomes `path` when the block succeeds."""
+    """Yield a temporary name for a file or folder, which becomes `path` when the block succeeds."""
     scratch = path.with_name(_scratch_name(secrets.token_hex(4)))
     scratch.mkdir(parents=True)
     temporary = scratch / path.name
@@ -67,7 +67,7 @@ def write_json(path: Path, content: object) -> None:
 
 
 def encoded(text: str) -> bytes:
-    """In UTF-8. A file name that is not valid there shows as its bytes."""
+    """Encode text in UTF-8. A file name that is not valid there shows as its bytes."""
     return text.encode(errors="backslashreplace")
 
 
@@ -83,7 +83,7 @@ def require_absent_or_ours(path: Path, mark: str) -> None:
 
 
 def first_free(path: Path, is_taken: Callable[[Path], bool] = os.path.lexists) -> Path:
-    """The first of `name`, `name-2`, `name-3`, ... that is not taken."""
+    """Return the first of `name`, `name-2`, `name-3`, ... that is not taken."""
     numbered = (path.with_name(path.name + f"-{n}" * (n > 1)) for n in count(1))
     return next(x for x in numbered if not is_taken(x))
 

@@ -1,4 +1,4 @@
-"""What a host has installed, read without loading a framework, which may be the broken part."""
+"""These checks read what a host has installed. They load no framework, since that may be broken."""
 
 import os
 import platform

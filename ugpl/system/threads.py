@@ -1,4 +1,4 @@
-"""Work done ahead on threads. Processes would not do: MindSpore hangs in a forked worker."""
+"""Work is done ahead on threads, since MindSpore hangs in a forked process."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -18,7 +18,7 @@ WORKERS = min(CORES, 8)
 def prefetch(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int = WORKERS, held: int = 0
 ) -> Generator[Result, None, None]:
-    """`map`, in order. It works ahead by one item for each worker, or by `held` if that is more."""
+    """Work as `map` does, but ahead by one item for each worker, or by `held` if that is more."""
     with ThreadPoolExecutor(workers) as pool:
         pending: deque[Future[Result]] = deque()
         for item in items:
@@ -30,7 +30,7 @@ def prefetch(
 
 
 def ahead(items: Iterable[Item], held: int) -> Iterator[Item]:
-    """The same items, which a thread of their own takes up to `held` in advance."""
+    """Yield the same items, which a thread of their own takes up to `held` in advance."""
     stream = iter(items)
     singles = prefetch(lambda _: list(islice(stream, 1)), count(), workers=1, held=held)
     return chain.from_iterable(takewhile(bool, singles))

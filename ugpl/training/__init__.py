@@ -1,1 +1,1 @@
-"""The stages of training, and the one loop that runs them."""
+"""This package has the stages of training, and the one loop that runs them."""

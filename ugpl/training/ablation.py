@@ -1,4 +1,4 @@
-"""One ablation table as ordinary runs, which share their pre-training and their labels."""
+"""An ablation table is a set of ordinary runs, which share their pre-training and their labels."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -75,7 +75,7 @@ class Plan:
         return [(name, row) for name, row in rows.items() if name in wanted]
 
     def _add_row(self, name: str, row: Row) -> Path:
-        """The folder of the run that scores this row."""
+        """Return the folder of the run that scores this row."""
         labeler = LABELERS[row.labels]
         own = labeler | (row.saliency or {})
         if set_twice := [key for key in own if key in self.given]:

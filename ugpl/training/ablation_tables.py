@@ -1,4 +1,4 @@
-"""The rows of the paper's Tables 3 to 6, as settings over a recipe's."""
+"""These are the rows of the paper's Tables 3 to 6, as settings over a recipe's."""
 
 from typing import NamedTuple
 

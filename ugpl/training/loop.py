@@ -1,4 +1,4 @@
-"""The one training loop, for every stage and both frameworks."""
+"""This is the one training loop, for every stage and both frameworks."""
 
 import math
 import signal

@@ -1,4 +1,4 @@
-"""A run's log: metrics.jsonl, and the same rows as TensorBoard's events."""
+"""A run's log is metrics.jsonl. The same rows become TensorBoard's events."""
 
 import json
 import time
@@ -13,7 +13,7 @@ NOT_CURVES = {"stage", "step", "seconds"}
 
 
 class Waits:
-    """How much of the time goes in waiting for the next batch."""
+    """It measures how much of the time goes in waiting for the next batch."""
 
     def __init__(self) -> None:
         self.since, self.seconds = time.monotonic(), 0.0
@@ -26,14 +26,14 @@ class Waits:
             asked = time.monotonic()
 
     def share(self) -> float:
-        """Since the last call."""
+        """Return the share of the time since the last call that went in waiting."""
         since, seconds = self.since, self.seconds
         self.since, self.seconds = time.monotonic(), 0.0
         return seconds / (self.since - since)
 
 
 def read_rows(path: Path) -> list[dict]:
-    """Without a last line that a crash has cut short."""
+    """Read the log, without a last line that a crash has cut short."""
     lines = path.read_text().splitlines(keepends=True) if path.exists() else []
     return [json.loads(line) for line in lines if line.endswith("\n") and "\0" not in line]
 

@@ -1,4 +1,4 @@
-"""What a run shows of itself when it ends."""
+"""A run writes a report on itself when it ends."""
 
 from collections.abc import Mapping
 from functools import partial

@@ -1,4 +1,4 @@
-"""The clips, stills and labels of one run, found and checked."""
+"""This module finds and checks the clips, stills and labels of one run."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -28,12 +28,12 @@ class TrainingData:
         return "supplied" if any(clip.flow for clip in self.train + self.val) else "dis"
 
     def seen(self, every: int) -> Seen:
-        """What a network that is trained on this learns from."""
+        """Return what a network that is trained on this learns from."""
         return all_seen(*({x.digest: list(x.thinned(every).masks)} for x in self.train))
 
 
 def gather(config: Config) -> TrainingData:
-    """All that `ugpl train` reads."""
+    """Find and check all that `ugpl train` reads."""
     places = (*config.data, *config.sparse, *config.val, config.stills, config.flow, config.labels)
     if missing := [x for x in dict.fromkeys(places) if x and not Path(x).exists()]:
         verb = "do" if missing[1:] else "does"
@@ -67,7 +67,7 @@ def gather(config: Config) -> TrainingData:
 
 
 def gather_for_labels(root: Path, split: str, every: int = 1) -> TrainingData:
-    """All that `ugpl label` reads. The labeler uses no flow."""
+    """Find and check all that `ugpl label` reads. The labeler uses no flow."""
     with strictly() as diagnostics:
         dataset = find_dataset(root, diagnostics)
         clips = dataset.split(split)

@@ -1,4 +1,4 @@
-"""A stage's length and learning rates, as functions of the step."""
+"""A stage's length and learning rates are functions of the step."""
 
 import math
 from dataclasses import replace
@@ -20,7 +20,7 @@ def shortened(schedule: Stage, times: int) -> Stage:
 
 
 def rate_factor(schedule: Schedule, step: int, epoch_steps: int) -> float:
-    """The share of the initial learning rate at this step, counted from 0."""
+    """Return the share of the initial learning rate at this step, counted from 0."""
     factor = 0.1 ** sum(step // epoch_steps >= epoch for epoch in schedule.drops)
     if schedule.cosine:
         factor *= (1 + math.cos(math.pi * step / total_steps(schedule, epoch_steps))) / 2

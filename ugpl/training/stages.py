@@ -1,4 +1,4 @@
-"""The four stages in order. One that is finished already is skipped."""
+"""The four stages run in order. One that is finished already is skipped."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -22,7 +22,7 @@ from ugpl.training.starts import Starts
 def run_stages(
     backend: Backend, run: RunFolder, data: TrainingData, starts: Starts, until: str
 ) -> dict[str, Scores]:
-    """The scores of "labels" and "maps", where there are masks to score them on."""
+    """Return the scores of "labels" and "maps", where there are masks to score them on."""
     config = run.config
     end = STAGES.index(until) + 1
     stages: tuple[str, ...] = STAGES[:end]

@@ -1,4 +1,4 @@
-"""A stage in progress, saved so that either framework can go on from the same step."""
+"""A stage in progress is saved so that either framework can go on from the same step."""
 
 import json
 import time
@@ -13,8 +13,8 @@ from ugpl.formats.checkpoint import OPTIMIZER, Checkpoint
 from ugpl.formats.tensors import Weights
 from ugpl.system.files import remove_if_empty, remove_whole, replacing
 
-SAVE_SHARE = 0.02  # of a stage's steps: the most that a kill should cost...
-SAVE_SECONDS = 600  # ...and in time
+SAVE_SHARE = 0.02  # a kill should cost at most this share of a stage's steps
+SAVE_SECONDS = 600  # and at most this much time
 WORK_PER_SAVE = 20  # times what the last save took, so that a slow disk costs 5% at most
 
 
@@ -28,7 +28,7 @@ class Progress:
 
 
 class SaveClock:
-    """Says when to save. That has no effect on the result, so it may look at the time."""
+    """It says when to save. That has no effect on the result, so it may look at the time."""
 
     def __init__(self, step: int, total: int, now: Callable[[], float] = time.monotonic) -> None:
         self.step, self.total, self.now = step, total, now
@@ -47,7 +47,7 @@ class SaveClock:
 
 
 class SavedState:
-    """`<folder>/<stage>-<step>/`, which appears whole, and only then replaces the one before."""
+    """It is `<folder>/<stage>-<step>/`, which appears whole and only then replaces the one before."""
 
     def __init__(self, folder: Path, stage: str, described: Mapping[str, Checkpoint]) -> None:
         self.folder, self.stage, self.described = folder, stage, described
@@ -80,7 +80,7 @@ class SavedState:
             ) from error
 
     def tensors(self, suffix: str = "") -> dict[str, Weights]:
-        """Each network's weights or, with OPTIMIZER, its optimiser's state."""
+        """Return each network's weights or, with OPTIMIZER, its optimiser's state."""
         folder = self._all()[-1]
         return {
             name: checkpoint.load(folder / f"{name}{suffix}.safetensors", name + suffix).weights

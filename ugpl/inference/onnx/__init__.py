@@ -1,4 +1,4 @@
-"""Prediction on a CPU by onnxruntime, with neither framework. It needs the `onnx` extra."""
+"""onnxruntime predicts on a CPU, with neither framework. This package needs the `onnx` extra."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""ONNX files that carry their checkpoint's metadata."""
+"""An exported ONNX file carries its checkpoint's metadata."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A saliency network in 8-bit integers, calibrated and then checked on the user's own frames."""
+"""A network in 8-bit integers is calibrated, and then checked, on the user's own frames."""
 
 import re
 import time
@@ -83,7 +83,7 @@ def _quantized(file: Path, feeds: Iterator[Arrays], stays_float: str) -> Session
 
 
 def _timed(session: Session, samples: list[Prepared]) -> tuple[np.ndarray, float]:
-    """The maps, and the seconds that they took after the first, which warms up."""
+    """Return the maps, and the seconds that they took after the first, which warms up."""
     list(in_batches(session, samples[:1]))
     started = time.perf_counter()
     maps = np.stack([x for _, x in in_batches(session, samples)])

@@ -1,4 +1,4 @@
-"""The part of a frame that the refiner sees: a box around the prior, or in training a piece of one.
+"""The network sees only a box around the prior, or in training a piece of that box.
 
 So a small object gets as many pixels as a large one, and every frame costs the same.
 """
@@ -9,7 +9,7 @@ import numpy as np
 from ugpl.data.images import Box, Size, network_input, output_map, size_of
 from ugpl.models.guided import warping
 
-SHARP_HEADROOM = 4  # a frame that is stored for the refiner is at most this times its side
+SHARP_HEADROOM = 4  # a frame that is cached for training is at most this times its side
 FAINTEST = 50  # grey level of the prior that the box takes in
 MARGINS = 0.12, 0.03  # of the object's longer side, and of the frame's
 LEAST_ASPECT, LEAST_SIDE = 0.6, 0.2  # the latter of the frame's longer side
@@ -28,7 +28,10 @@ def crop_side(side: int) -> int:
 
 
 def box_around(prior: np.ndarray, size: Size) -> Box:
-    """On whole pixels of a frame of this size. With an empty prior, it is the whole frame."""
+    """Return a box on whole pixels of a frame of this size.
+
+    An empty prior gives the whole frame.
+    """
     left, top, width, height = cv2.boundingRect((prior > FAINTEST).view(np.uint8))
     if not width:
         return 0, 0, 1, 1
@@ -41,7 +44,7 @@ def box_around(prior: np.ndarray, size: Size) -> Box:
 
 
 def pasted(probability: np.ndarray, box: Box, size: Size) -> np.ndarray:
-    """A box's [1, H, W] as the whole frame's 8-bit grey."""
+    """Paste a box's [1, H, W] into the whole frame, as 8-bit grey."""
     left, top, right, bottom = np.rint(np.multiply(box, size * 2)).astype(int)
     grey = np.zeros(size[::-1], np.uint8)
     grey[top:bottom, left:right] = output_map(probability, (right - left, bottom - top))
@@ -51,7 +54,10 @@ def pasted(probability: np.ndarray, box: Box, size: Size) -> np.ndarray:
 def training_crop(
     random: np.random.Generator, frame: np.ndarray, carried: np.ndarray, mask: np.ndarray, side: int
 ) -> list[np.ndarray]:
-    """Frame, prior and mask. `carried` came a whole gap, so it is worse than a label's prior."""
+    """Return a frame, prior and mask.
+
+    `carried` came a whole gap, so it is worse than a label's prior.
+    """
     size, crop = np.array(size_of(frame)), crop_side(side)
     blind = random.random() < EMPTY  # as after a cut, or when the object returns
     left, top, right, bottom = (0, 0, 1, 1) if blind else box_around(mask, size_of(frame))

@@ -1,4 +1,4 @@
-"""Each frame's prior: the masks before and after it, carried to it by flow and blended."""
+"""A frame's prior is the masks before and after it, carried to it by flow and blended."""
 
 import os
 import pickle
@@ -29,13 +29,16 @@ Steps = tuple[np.ndarray, np.ndarray]  # onto the next frame, and back from it
 
 
 def unmasked_priors(clip: Clip, side: int, refine: Refine | None = None) -> Iterator[Prior]:
-    """For each frame without a mask, in order. Without `refine`, from flow alone."""
+    """Yield the prior of each frame without a mask. Without `refine`, it comes from flow alone."""
     bare = {index for index in range(clip.length) if index not in clip.masks}
     return _sweep(clip, side, range(clip.length), bare, refine) if bare else iter(())
 
 
 def masked_priors(clip: Clip, side: int) -> Iterator[Prior]:
-    """For each frame with a mask, from the neighbouring masks alone. A lone mask is its own."""
+    """Yield each masked frame's prior, from the neighbouring masks alone.
+
+    A lone mask is its own.
+    """
     return _sweep(clip, side, range(min(clip.masks), max(clip.masks) + 1), clip.masks, None)
 
 
@@ -62,7 +65,7 @@ def _sweep(
 
 
 def _looking_ahead(clip: Clip, side: int, span: range, refine: Refine | None) -> Iterator[Any]:
-    """For each frame: its position, its own mask and the next as carried, and its onward step."""
+    """Yield each frame's position, its own mask, the next mask as carried, and its onward step."""
     frames = clip.read(span)
     first = next(frames)
     size = warping.flow_size(size_of(first), side)
@@ -91,7 +94,7 @@ def _looking_ahead(clip: Clip, side: int, span: range, refine: Refine | None) ->
 
 
 class _Gap:
-    """The frames up to a mask, kept small in a nameless file that only this process writes."""
+    """It keeps small copies of the frames up to a mask, in a nameless file of this process's own."""
 
     def __init__(self, file: IO[bytes], span: range, side: int, refine: Refine | None) -> None:
         self.file, self.span, self.side, self.refine = file, span, side, refine
@@ -106,7 +109,7 @@ class _Gap:
             self._put("frame", index, frame)
 
     def carried_back(self, mask: Any) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-        """In the frames' order: each position, the mask as it arrives there, and the onward step.
+        """Yield each position in order, with the mask as it arrives there, and the onward step.
 
         A first pass keeps only what arrives at each piece's end, from which the second starts.
         """
@@ -118,7 +121,7 @@ class _Gap:
             yield from reversed(self._through(piece)[0])
 
     def _through(self, piece: range) -> tuple[list[tuple[int, np.ndarray, np.ndarray]], np.ndarray]:
-        """Each frame's result, the last first, and what goes on to the piece before."""
+        """Return each frame's result, the last first, and what goes on to the piece before."""
         steps = list(_steps(map(partial(self._get, "grey"), range(piece.start, piece.stop + 1))))
         carried, results = self._get("carried", piece.stop), []
         for index in reversed(piece):

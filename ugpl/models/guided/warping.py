@@ -1,4 +1,4 @@
-"""Masks carried from frame to frame by optical flow, with how far each pixel can be trusted."""
+"""Optical flow carries a mask from frame to frame, with an estimate of each pixel's error."""
 
 from functools import cache
 
@@ -9,9 +9,10 @@ from ugpl.data.flow import scaled_to, vectors_between
 from ugpl.data.images import Size, resize, size_of
 
 LONGEST_SIDE = 640  # of the pictures that flow is computed on
-# A step costs 1, and more where flow goes wrong: by this much for each...
-COST_PER_MISS = 2200.0  # ...frame length by which the flow there and back misses its start
-COST_PER_GREY = 0.5  # ...grey level by which a pixel differs from its source
+# Each pixel carries an error estimate, its cost. Every frame that it is warped over adds 1, and
+# more where the flow goes wrong.
+COST_PER_MISS = 2200.0  # for each frame length by which the flow there and back misses its start
+COST_PER_GREY = 0.5  # for each grey level by which a pixel differs from its source
 LARGEST_COST = 25.0  # of either kind
 CUT_COST = 32.0  # a median step cost above this is a cut between shots
 LOST = 1e4  # the cost of what has crossed a cut
@@ -22,7 +23,7 @@ def flow_size(size: Size, side: int) -> Size:
 
 
 def steps_between(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The step onto the second grey frame, and the step back onto the first.
+    """Return the step onto the second grey frame, and the step back onto the first.
 
     A step is [H, W, 3]: for each pixel, the way to its source in x and y, and the cost.
     """
@@ -31,13 +32,13 @@ def steps_between(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np
 
 
 def start(mask: np.ndarray, size: Size) -> np.ndarray:
-    """What is carried is [H, W, 2]: the mask in 0..1, and the cost of the way so far."""
+    """Return what is carried, as [H, W, 2]: the mask in 0..1, and the cost of the way so far."""
     share = resize(mask, size).astype(np.float32) / 255
     return np.dstack([share, np.zeros_like(share)])
 
 
 def with_mask(carried: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Another mask, at the same costs."""
+    """Replace the mask that is carried, and keep its costs."""
     return np.dstack([start(mask, size_of(carried))[..., 0], carried[..., 1]])
 
 
@@ -49,7 +50,10 @@ def carry(carried: np.ndarray, step: np.ndarray) -> np.ndarray:
 
 
 def blend(*carried: np.ndarray | None) -> np.ndarray:
-    """8-bit grey, from the sides that there are. At each pixel the cheaper way counts for more."""
+    """Blend the sides into 8-bit grey.
+
+    At each pixel the side with the lower cost counts for more.
+    """
     sides = [side for side in carried if side is not None]
     weights = [1 / np.square(side[..., 1].clip(1)) for side in sides]
     mean = sum(w * side[..., 0] for w, side in zip(weights, sides, strict=True)) / sum(weights)
