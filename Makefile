@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Tests run in two processes, each on one thread, which is far quicker on small tensors.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: install demo test lint recording
+.PHONY: install demo test test-fast lint recording
 
 install: .venv/installed
 
@@ -14,7 +16,10 @@ demo: install
 	$(BIN)/ugpl demo
 
 test: install
-	$(BIN)/pytest
+	$(PYTEST)
+
+test-fast: install
+	$(PYTEST) -m "not slow"
 
 recording: install
 	$(BIN)/python -m parity.recording parity/recording.npz

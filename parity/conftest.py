@@ -43,6 +43,19 @@ def _port_backend(config):
     return config.option.port_backend or default
 
 
+def _marks(case):
+    is_quick = case.level not in ("step", "full") or case.name == "objectives.stream:paper"
+    return () if is_quick else pytest.mark.slow
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The reference's results are kept in memory, so parity stays in one of xdist's processes."""
+    for item in items:
+        if item.path.is_relative_to(Path(__file__).parent):
+            item.add_marker(pytest.mark.xdist_group("parity"))
+
+
 def pytest_generate_tests(metafunc):
     if "mode" not in metafunc.fixturenames:
         return
@@ -50,7 +63,7 @@ def pytest_generate_tests(metafunc):
     # Users run the PyTorch mirror eagerly.
     usual = MODES if _port_backend(config) == "mindspore" else ()
     rows = [
-        pytest.param(case, mode, id=f"{case.level}-{case.name}-{mode}")
+        pytest.param(case, mode, id=f"{case.level}-{case.name}-{mode}", marks=_marks(case))
         for case in CASES.values()
         for mode in (MODES if config.option.all_modes else case.modes if usual else MODES[:1])
     ]

@@ -1,4 +1,4 @@
-"""The port against the reference, for every row of `cases.py`."""
+"""The port against the reference, for every row of `cases/table.py`."""
 
 from contextlib import nullcontext
 from dataclasses import replace

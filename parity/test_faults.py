@@ -30,6 +30,7 @@ def verdict_on(case, side, reference):
 
 
 @pytest.mark.parametrize("fault", FAULTS.values(), ids=FAULTS)
+@pytest.mark.slow
 def test_planted_fault(fault, side, reference, report):
     with planted(fault, side) as faulty:
         verdicts = [verdict_on(CASES[name], faulty, reference) for name in fault.caught]

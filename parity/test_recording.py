@@ -30,6 +30,7 @@ def test_it_is_small_and_has_every_case(committed):
     assert all(committed.expect(case).values for case in CASES.values())
 
 
+@pytest.mark.slow
 def test_it_is_what_the_reference_computes_today(committed, reference):
     if not isinstance(reference, LiveReference) or reference.precision != "fp64":
         pytest.skip("needs PyTorch as the reference, in fp64")

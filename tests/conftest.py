@@ -14,6 +14,20 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+# These files take longest, so they start first, and neither process is left to finish alone.
+LONGEST = ("test_train.py", "test_ranks.py", "test_resume.py")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share their fixtures, so they stay in one of xdist's processes."""
+    own = [item for item in items if item.path.is_relative_to(Path(__file__).parent)]
+    for item in own:
+        item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    later = {item for item in own if item.path.name not in LONGEST}
+    items.sort(key=lambda item: item in later)
+
+
 def pytest_collection_finish():
     gc.freeze()  # or each stage's collection would walk through both frameworks' modules
 

@@ -73,6 +73,7 @@ def test_what_each_case_reads_of_its_reference(table3, case, reads):
 
 
 @pytest.mark.parametrize("suffix", [".onnx", ".mindir"])
+@pytest.mark.slow
 def test_a_labeler_without_matching_is_exported(table3, tmp_path, suffix):
     run("export", table3[0] / "labels-1/labeler.safetensors", tmp_path / f"one{suffix}")
     assert (tmp_path / f"one{suffix}").stat().st_size

@@ -248,6 +248,7 @@ def test_real_samples(reference, sample, layout, frames, masks):
         ("samples/visal", 2, 6, 4),
     ],
 )
+@pytest.mark.slow
 def test_real_sets_need_no_option(reference, tmp_path, folder, sequences, frames, masks):
     out, _ = run("check", reference / "data" / folder, "--out", tmp_path / "sheet.html")
     assert f"Sequences: {sequences} " in out
@@ -255,6 +256,7 @@ def test_real_sets_need_no_option(reference, tmp_path, folder, sequences, frames
     assert "Note" not in out
 
 
+@pytest.mark.slow
 def test_real_davis(reference, tmp_path):
     root = reference / "data/davis2016"
     out, _ = run("check", root, "--out", tmp_path / "sheet.html")

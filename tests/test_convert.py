@@ -113,6 +113,7 @@ def test_the_authors_keys_are_written_in_full(reference, network):
     ("network", "recipe"),
     [*((name, "paper") for name in NETWORK_NAMES), ("labeler", "released"), ("labeler", "guided")],
 )
+@pytest.mark.slow
 def test_a_file_without_metadata_is_recognised(tmp_path, network, recipe, suffix):
     made_up(network, recipe).save(tmp_path / "a.safetensors")
     run("convert", tmp_path / "a.safetensors", tmp_path / f"b{suffix}")
@@ -129,6 +130,7 @@ def authors_state(trained, tmp_path):
     return torch.load(tmp_path / "theirs.pth")
 
 
+@pytest.mark.slow
 def test_predict_takes_the_authors_file(clips, trained, tmp_path, authors_state, backend):
     options = ["--weights", tmp_path / "theirs.pth", "--backend", backend.name, "--device", "cpu"]
     _, err = run("predict", clips / "videos/val-00", "--out", tmp_path / "maps", *options)

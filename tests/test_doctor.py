@@ -16,6 +16,7 @@ def remedies(checks):
     return " ".join(check.remedy for check in checks).strip()
 
 
+@pytest.mark.slow
 def test_a_step_in_each_framework(monkeypatch):
     monkeypatch.delenv(host.ISA_CAP, raising=False)  # which MindSpore may have set in this process
     code, out, _ = call(["doctor", "--device", "CPU"])
@@ -25,6 +26,7 @@ def test_a_step_in_each_framework(monkeypatch):
     assert (code, out.splitlines()[-1]) == (0, "No problems.")
 
 
+@pytest.mark.slow
 def test_an_absent_device():
     code, out, err = call(["doctor", "--device", "Ascend:99"])
     assert code == 1
@@ -129,6 +131,7 @@ def test_cann_and_the_driver(tmp_path, monkeypatch):
     assert "Install CANN 8.2" in remedies(host.ascend(BOTH, environ, False, driver))
 
 
+@pytest.mark.slow
 def test_the_host_report_of_a_device_that_is_absent(tmp_path):
     report = tmp_path / "report.txt"
     command = [sys.executable, "-m", "benchmarks.host", "--device", "cuda:99", "--out", report]

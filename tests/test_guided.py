@@ -218,6 +218,7 @@ def test_withheld_masks_change_nothing(clips, labelled, tmp_path):
     assert (tmp_path / "out/doubt.csv").read_bytes() == (labelled / "doubt.csv").read_bytes()
 
 
+@pytest.mark.slow
 def test_either_framework_labels_converts_and_exports(clips, labelled, tmp_path, backend):
     suffixes = {"torch": (".pth", ".onnx"), "mindspore": (".ckpt", ".mindir")}[backend.name]
     converted, exported = (tmp_path / f"labeler{suffix}" for suffix in suffixes)

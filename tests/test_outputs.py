@@ -187,6 +187,7 @@ KILLED = """if True:
 """
 
 
+@pytest.mark.slow
 def test_a_killed_job_goes_on_and_finishes_every_output(data, job, tmp_path):
     calm, killed = (
         job(data, tmp_path / name, "--overlay", "--cutouts") for name in ("calm", "out")
@@ -235,6 +236,7 @@ def test_a_sequence_with_a_map_missing_is_not_finished(data, job, tmp_path):
     assert "lacks 00002.png" in refused(*job(data, tmp_path))
 
 
+@pytest.mark.slow
 def test_a_second_job_on_one_folder_is_refused_at_its_start(data, job, tmp_path):
     messages, write = [], maps.write_png
 
@@ -288,6 +290,7 @@ def test_predict_may_write_beside_its_videos(data, trained, tmp_path):
     assert len(results(tmp_path)) == 11
 
 
+@pytest.mark.slow
 def test_a_long_gap_takes_no_more_memory_and_little_disk(tmp_path, monkeypatch):
     size, peaks, stored = (1280, 720), [], []
     frame, mask = np.resize(noise(), (*size[::-1], 3)), np.zeros(size[::-1], np.uint8)

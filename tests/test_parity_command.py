@@ -27,6 +27,7 @@ def parity(report, *options, start=("-c", WITHOUT_TORCH)):
     return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_a_host_without_pytorch_finds_a_fault_by_the_recording(tmp_path):
     done = parity(tmp_path, "--plant", "cfgmm-softmax-axis", "-k", "test_case and CFGMM and eager")
     assert done.returncode == 1
@@ -38,6 +39,7 @@ def test_a_host_without_pytorch_finds_a_fault_by_the_recording(tmp_path):
     assert "activation of warp()" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_float16_passes_its_own_limits_and_part_of_a_run_is_no_pass(tmp_path):
     cases = "test_case and (Generator or Convolution) and eager and not full"
     done = parity(tmp_path, "--port-precision", "FP16", "-k", cases)
@@ -48,6 +50,7 @@ def test_float16_passes_its_own_limits_and_part_of_a_run_is_no_pass(tmp_path):
 
 
 @pytest.mark.parametrize("option", ["--port-device=Ascend:99", "--reference-device=cuda:99"])
+@pytest.mark.slow
 def test_an_absent_device_is_a_failure(tmp_path, option):
     done = parity(tmp_path, option, start=("-m", "pytest"))
     assert done.returncode == 1

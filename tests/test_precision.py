@@ -40,6 +40,7 @@ def learnt(trainer):
 
 
 @pytest.mark.parametrize("name", MIRRORS)
+@pytest.mark.slow
 def test_an_overflow_skips_the_step_and_lowers_the_scale(name):
     trainer, step = trainer_in(name, "fp16", "saliency")
     exact, exact_step = trainer_in("torch", "fp32", "saliency")
@@ -66,6 +67,7 @@ def test_an_overflow_skips_the_step_and_lowers_the_scale(name):
     assert not any(np.array_equal(x, before[network]) for network, x in learnt(trainer).items())
 
 
+@pytest.mark.slow
 def test_mindspore_keeps_16_bits_between_layers_and_float32_where_it_counts():
     with compiled_nodes() as nodes:
         trainer_in("mindspore", "fp16", "labeler")[1]()
@@ -97,6 +99,7 @@ def test_pytorch_keeps_16_bits_between_layers_and_float32_where_it_counts(precis
     assert bool(trainer.scaler_state()) == (precision == "fp16")
 
 
+@pytest.mark.slow
 def test_a_chip_that_saturates_has_its_status_cleared_once_in_a_step(monkeypatch):
     """No CPU has the operator, so a counter stands in for it."""
     monkeypatch.setattr(ms_scaler, "chip_of", lambda _: Chip("ascend", "ascend910"))
@@ -118,6 +121,7 @@ def test_a_chip_that_saturates_has_its_status_cleared_once_in_a_step(monkeypatch
     assert trainer.scaler.clear.calls.item() == trainer.scaler_state()["steady"] == 2
 
 
+@pytest.mark.slow
 def test_torch_compile_trains_the_same(clips, trained, tmp_path):
     compiled = []
 

@@ -53,6 +53,7 @@ def joined(tensors, part=""):
     return np.concatenate([x.ravel() for name, x in tensors.items() if part in name])
 
 
+@pytest.mark.slow
 def test_the_ranks_stay_identical(job):
     np.testing.assert_equal(job.ranks[0]["fifth"], job.ranks[1]["fifth"])
     first, fifth = (joined(job.ranks[0][x]["weights"]["saliency"]) for x in ("first", "fifth"))
@@ -67,6 +68,7 @@ def test_the_ranks_stay_identical(job):
         ("weights", "saliency", "running_"),
     ],
 )
+@pytest.mark.slow
 def test_a_step_takes_the_mean_of_the_halves(job, kind, network, part):
     halves = [joined(rank["alone"][kind][network], part) for rank in job.ranks]
     together = joined(job.ranks[0]["first"][kind][network], part)
@@ -74,6 +76,7 @@ def test_a_step_takes_the_mean_of_the_halves(job, kind, network, part):
     assert relative_l2(together, halves[0]) > 1e-3
 
 
+@pytest.mark.slow
 def test_a_step_exchanges_no_statistics(job):
     for rank in job.ranks:
         own, found = (
@@ -82,21 +85,25 @@ def test_a_step_exchanges_no_statistics(job):
         assert relative_l2(found, own) < 1e-5
 
 
+@pytest.mark.slow
 def test_an_overflow_on_one_rank_is_skipped_on_all(job):
     assert [rank["skipped"] for rank in job.ranks] == [1, 1]
 
 
+@pytest.mark.slow
 def test_a_dead_rank_ends_the_job(job):
     assert job.done.returncode != 0
     assert not (job.folder / "went on").exists()
 
 
 @pytest.mark.parametrize("job", ["mindspore"], indirect=True)
+@pytest.mark.slow
 def test_the_graphs_suit_ascend(job):
     assert "AllReduce" in {node.primitive for node in job.ranks[0]["nodes"]}
     assert objections(job.ranks[0]["nodes"]) == []
 
 
+@pytest.mark.slow
 def test_every_stage_on_two_ranks(clips, trained, tmp_path):
     options = train_command(clips, tmp_path / "run", "--labeler.batch", 3)[1:]
     done = launch("torch", tmp_path, ROOT / "torch_ref/train.py", *options)

@@ -56,6 +56,7 @@ def test_tensors_are_the_authors(reference, backend, network):
         ("discriminator", "saliency", ["discriminator"]),
     ],
 )
+@pytest.mark.slow
 def test_outputs(reference, seeded, backend, network, file, outputs):
     model = backend.build(SPECS[KINDS[network]], CONFIG)
     backend.prepare(model, seeded_weights(seeded, backend, network), training=False)
@@ -90,6 +91,7 @@ def float64():
 
 
 @pytest.mark.parametrize("stage", ["labeler", "saliency"])
+@pytest.mark.slow
 def test_four_steps_in_float64(reference, seeded, float64, stage):
     backend = Backend("torch", "cpu")
     start = {

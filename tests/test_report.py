@@ -46,6 +46,7 @@ def pages(clips, tmp_path_factory):
 
 @pytest.mark.parametrize("width", [390, 1400])
 @pytest.mark.parametrize("folder", ["run", "scores", "check"])
+@pytest.mark.slow
 def test_a_page_opens_offline(browser, pages, folder, width):
     page, found = faults(browser, pages / folder / "report.html", width)
     assert found == []
@@ -53,6 +54,7 @@ def test_a_page_opens_offline(browser, pages, folder, width):
     assert NAME in page.locator("td").all_inner_texts()
 
 
+@pytest.mark.slow
 def test_a_broken_page_would_be_seen(browser, pages, tmp_path):
     html = (pages / "run/report.html").read_text().replace("</body>", '<img src="absent.png">')
     (tmp_path / "a.html").write_text(html)
@@ -61,6 +63,7 @@ def test_a_broken_page_would_be_seen(browser, pages, tmp_path):
     assert any("absent.png" in fault for fault in found)
 
 
+@pytest.mark.slow
 def test_the_worst_sequence_comes_first_with_every_picture(browser, pages):
     page, _ = faults(browser, pages / "run/report.html")
     scores = json.loads((pages / "run/scores.json").read_bytes())["labels"]["sequences"]

@@ -61,6 +61,7 @@ def saving_every_step(monkeypatch):
     ],
     ids=MIRRORS,
 )
+@pytest.mark.slow
 def test_sigkill_changes_nothing(clips, tmp_path, number, options):
     options = [*map(str, train_command(clips, "", *options.split())[1:])]
     del options[options.index("--out") : options.index("--out") + 2]
@@ -116,6 +117,7 @@ def test_the_loss_scale_goes_on_too(clips, tmp_path):
     assert rows(tmp_path)[-1]["scale"] == 8
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_in_the_other_framework(clips, trained, tmp_path):
     command = train_command(clips, tmp_path, "--until", "pretrain")
     stopped("pretrain", 1, command)
@@ -167,6 +169,7 @@ def test_an_overflow_at_every_scale_stops_the_run(clips, tmp_path):
         assert "any loss scale" in refused(*train_command(clips, tmp_path, "--precision", "fp16"))
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_again_and_again(clips, trained, tmp_path, saving_every_step):
     for room in (1, 4, 11, 17, 23, 23):
         writes = count()

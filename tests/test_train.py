@@ -185,6 +185,7 @@ def test_a_bad_option_stops_before_any_work(clips, tmp_path, options, cause):
 
 
 @pytest.mark.skipif(shutil.which("npu-smi") is not None, reason="this host has Ascend")
+@pytest.mark.slow
 def test_the_owners_command_without_ascend(tmp_path):
     script = [sys.executable, ROOT / "ms_impl/train.py", "--device", "Ascend"]
     done = subprocess.run(script, cwd=tmp_path, capture_output=True, text=True)
@@ -221,6 +222,7 @@ def test_nothing_is_overwritten(clips, trained, tmp_path):
 
 
 @pytest.mark.parametrize(("mirror", "absent"), [("torch_ref", "mindspore"), ("ms_impl", "torch")])
+@pytest.mark.slow
 def test_the_script_learns_without_data_or_the_other_framework(tmp_path, mirror, absent):
     (tmp_path / f"{absent}.py").write_text("raise ImportError('hidden for this test')")
     done = subprocess.run(

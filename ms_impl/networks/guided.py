@@ -1,4 +1,6 @@
-"""The `guided` labeler corrects a prior, which is the masks as flow has carried them to the frame."""
+"""The `guided` labeler corrects a prior, which is the masks as flow has carried them
+to the frame.
+"""
 
 from mindspore import Tensor, nn, ops
 

@@ -12,7 +12,9 @@ FOLDERS = ("networks", "objectives")  # a subject need not name these
 
 
 def outline(mirror: Path) -> dict[str, str]:
-    """Return each file, class, function and method, with its bases or its parameters and defaults."""
+    """Return each file, class, function and method, with its bases or its
+    parameters and defaults.
+    """
     found = {}
     for path in sorted(mirror.rglob("*.py")):
         file = ".".join(path.relative_to(mirror).with_suffix("").parts)

@@ -24,7 +24,9 @@ ROUNDING = {"fp32": 2.0**-24, "tf32": 2.0**-11, "fp16": 2.0**-11, "bf16": 2.0**-
 
 
 class Call(NamedTuple):
-    """It stands for `function(*inputs, *constants)`, with the first `packed` inputs in one tuple."""
+    """It stands for `function(*inputs, *constants)`, with the first `packed` inputs
+    in one tuple.
+    """
 
     function: Any
     constants: tuple[Any, ...] = ()

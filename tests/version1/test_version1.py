@@ -38,6 +38,7 @@ def assert_same_maps(found, expected):
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.slow
 def test_checkpoints_give_their_maps(recipe, backend):
     place = ("--backend", backend.name, "--device", "cpu", "--weights")
     run("predict", "data", "--split", "val", "--out", "a", *place, f"{recipe}/saliency.safetensors")
@@ -71,6 +72,7 @@ def test_a_finished_run_stays_as_it_is(recipe):
 
 @pytest.mark.parametrize("recipe", STOPPED)
 @pytest.mark.parametrize("way", ["its command", "its config.yaml", "its folder alone"])
+@pytest.mark.slow
 def test_a_stopped_run_goes_on_to_the_same_result(recipe, way):
     out = f"stopped-{recipe}"
     command = {

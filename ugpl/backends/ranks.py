@@ -1,4 +1,6 @@
-"""A process group is the processes that a launcher started for one job, each with its own device."""
+"""A process group is the processes that a launcher started for one job, each with
+its own device.
+"""
 
 import os
 from collections.abc import Callable, Sequence

@@ -50,7 +50,9 @@ class Clip:
         return f"{self.frame_name(index)}.png"
 
     def mask_name(self, index: int) -> str | None:
-        """Return the name that a mask of this frame should have, if the stated numbering has one."""
+        """Return the name that a mask of this frame should have, if the stated
+        numbering has one.
+        """
         numbering = self.conventions.numbering
         if not numbering or numbering.as_named:
             return self.map_name(index)
@@ -71,9 +73,10 @@ class Clip:
         chosen = self.files if wanted is None else [self.files[index] for index in sorted(wanted)]
         return map(read_picture, chosen)
 
-    def read_numbered(self, indices: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
-        """Yield each of these sorted positions with its frame."""
-        return zip(indices, self.read(indices), strict=True)
+    def read_numbered(self, indices: Sequence[int] | None) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield each of these sorted positions with its frame, or with None every frame."""
+        frames = self.read(indices)
+        return enumerate(frames) if indices is None else zip(indices, frames, strict=True)
 
     def read_map(self, maps: Path, index: int) -> np.ndarray:
         """Read a frame's map or label from a folder that ugpl has written."""

@@ -122,7 +122,9 @@ def _with_labels_in(folder: Path, clip: Clip, diagnostics: Diagnostics) -> Clip:
 
 
 def _greys(path: Path) -> np.ndarray | None:
-    """Return a picture's alpha if it is on transparency, or its greys, or None if it has colours."""
+    """Return a picture's alpha if it is on transparency, or its greys, or None if
+    it has colours.
+    """
     image = open_image(path)
     if image.mode == "L" and not image.has_transparency_data:
         return np.asarray(image)

@@ -21,7 +21,9 @@ VOID, VOID_COLOUR = 255, (224, 224, 192)  # PASCAL VOC's index for pixels to ign
 
 
 class Remark(Enum):
-    """A remark says how a mask was read, where the other masks of its clip could contradict that."""
+    """A remark says how a mask was read, where the other masks of its clip
+    could contradict that.
+    """
 
     PLAIN = auto()
     EMPTY = auto()

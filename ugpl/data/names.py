@@ -72,7 +72,9 @@ def files(folder: Path, suffixes: Collection[str] | None = IMAGE_SUFFIXES) -> li
 
 
 def input_folders(folder: Path) -> list[Path]:
-    """List the folders that ugpl did not write, so that an output does not hide the data's layout."""
+    """List the folders that ugpl did not write, so that an output does not hide
+    the data's layout.
+    """
     found = folders(folder)
     return [x for x in found if not _holds_only_output(x)] or found
 

@@ -113,7 +113,9 @@ def _which_number(path: Path, clip: Clip, stated: Conventions, least: int = 2) -
 
 
 def folders_of(root: Path, clips: Iterable[Clip]) -> dict[str, Path]:
-    """Return each clip's folder, if it has one: `<dataset>/<name>`, `<dataset>-<name>` or `<name>`."""
+    """Return each clip's folder, if it has one: `<dataset>/<name>`,
+    `<dataset>-<name>` or `<name>`.
+    """
     names.require_folder(root)
     listed = {root: _by_name(root)}
     found = {}

@@ -116,7 +116,9 @@ def count_frames(path: Path) -> int:
 
 
 def clock(path: Path) -> tuple[Fraction, Fraction]:
-    """Return the usual frame rate, and a unit in seconds of which each frame's time is a multiple."""
+    """Return the usual frame rate, and a unit in seconds of which each frame's time
+    is a multiple.
+    """
     with _opened(path) as (_, stream):
         return _rate(stream), stream.time_base or 1 / _rate(stream)
 

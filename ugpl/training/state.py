@@ -47,7 +47,9 @@ class SaveClock:
 
 
 class SavedState:
-    """It is `<folder>/<stage>-<step>/`, which appears whole and only then replaces the one before."""
+    """It is `<folder>/<stage>-<step>/`, which appears whole and only then replaces
+    the one before.
+    """
 
     def __init__(self, folder: Path, stage: str, described: Mapping[str, Checkpoint]) -> None:
         self.folder, self.stage, self.described = folder, stage, described

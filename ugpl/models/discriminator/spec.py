@@ -1,3 +1,5 @@
+"""This is the spec of the discriminator."""
+
 from ugpl.models.discriminator.task import DiscriminatorTask
 from ugpl.models.spec import MASK, Spec
 

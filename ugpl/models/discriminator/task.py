@@ -1,3 +1,5 @@
+"""This is how the discriminator meets data."""
+
 from ugpl.data.clips import Clip
 from ugpl.data.images import network_input, output_map, size_of
 from ugpl.models.task import Arrays, Predictors, Task, on_one

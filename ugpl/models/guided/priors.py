@@ -94,7 +94,9 @@ def _looking_ahead(clip: Clip, side: int, span: range, refine: Refine | None) ->
 
 
 class _Gap:
-    """It keeps small copies of the frames up to a mask, in a nameless file of this process's own."""
+    """It keeps small copies of the frames up to a mask, in a nameless file of
+    this process's own.
+    """
 
     def __init__(self, file: IO[bytes], span: range, side: int, refine: Refine | None) -> None:
         self.file, self.span, self.side, self.refine = file, span, side, refine

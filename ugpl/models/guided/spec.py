@@ -1,3 +1,5 @@
+"""This is the spec of the guided labeler."""
+
 from dataclasses import replace
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""This is how the guided labeler meets data."""
+
 from collections.abc import Callable, Iterator
 from functools import partial
 

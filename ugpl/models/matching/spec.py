@@ -1,3 +1,5 @@
+"""This is the spec of the paper's labeler."""
+
 from functools import partial
 
 from ugpl.config.schema import Stage

@@ -1,3 +1,5 @@
+"""This is how the paper's labeler meets data."""
+
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""This is the spec of pre-training's stream."""
+
 from functools import partial
 
 from ugpl.config.schema import Stage

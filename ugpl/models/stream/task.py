@@ -1,3 +1,5 @@
+"""This is how pre-training's stream meets data."""
+
 from collections.abc import Callable, Sequence
 
 from ugpl.models.sampling import Draw, Sample, TrainingSet

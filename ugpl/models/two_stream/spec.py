@@ -1,3 +1,5 @@
+"""This is the spec of the paper's saliency network."""
+
 from ugpl.config.schema import Stage
 from ugpl.models.discriminator.spec import SPEC as DISCRIMINATOR
 from ugpl.models.spec import FLOW, MASK, PICTURE, Spec, Start, Step

@@ -1,3 +1,5 @@
+"""This is how the paper's saliency network meets data."""
+
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
