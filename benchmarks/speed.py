@@ -21,8 +21,8 @@ from benchmarks import baselines, products
 from benchmarks.footage import Footage
 from benchmarks.products import Place
 from benchmarks.timing import Contender, Work, apart, compare, once
-from ugpl.backends.backend import MIRRORS
 from ugpl.backends.chips import precisions_of
+from ugpl.backends.opening import MIRRORS
 from ugpl.config.presets import MODELS
 from ugpl.config.schema import TRAINED_STAGES
 from ugpl.data.images import read_picture

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ugpl.backends.backend import MIRRORS
+from ugpl.backends.opening import MIRRORS
 
 Work = Callable[[], float]  # returns how many frames, steps or batches it did
 Contender = Callable[[], Work]  # sets the work up

@@ -14,7 +14,7 @@ from parity.checks.report import Report
 from parity.recording import COMMITTED, Recording
 from parity.references.live import PRECISIONS, LiveReference
 from parity.sides.side import ROUNDING, open_side
-from ugpl.backends.backend import MIRRORS
+from ugpl.backends.opening import MIRRORS
 from ugpl.errors import UgplError
 
 REPORT = pytest.StashKey[Report]()

@@ -8,8 +8,7 @@ import pytest
 
 from parity.cases.table import CASES, ROWS
 from parity.checks.structure import differences, without_a_case
-from ugpl.backends.backend import MIRRORS
-from ugpl.backends.opening import open_backend
+from ugpl.backends.opening import MIRRORS, open_backend
 from ugpl.config.presets import MODELS, RECIPES
 from ugpl.models.registry import SPECS, preset
 

@@ -6,8 +6,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support import run, train_command
-from ugpl.backends.backend import MIRRORS
-from ugpl.backends.opening import open_backend
+from ugpl.backends.opening import MIRRORS, open_backend
 from ugpl.data import generated
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

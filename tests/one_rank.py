@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from ugpl.backends.backend import Backend
 from ugpl.backends.constants import LARGEST_SCALE
 from ugpl.backends.opening import open_rank
 from ugpl.backends.trainer import Trainer
@@ -31,7 +30,7 @@ def main():
     def state_of(trainer):
         return {"weights": trainer.weights(), "optimizer": trainer.optimizer_state()}
 
-    alone, step = trainer_of(Backend(backend.name, "cpu"), "saliency", "video")
+    alone, step = trainer_of(type(backend)("cpu", compiled=False), "saliency", "video")
     step()
     seen["alone"] = state_of(alone)
     together, step = trainer_of(backend, "saliency", "video")
@@ -52,7 +51,7 @@ def main():
     together.share_statistics()
     seen["fifth"] = state_of(together)
 
-    lowered = Backend(backend.name, "cpu", "fp16")
+    lowered = type(backend)("cpu", compiled=False, precision="fp16")
     lowered.group = group
     scaled, step = trainer_of(lowered, "pretrain", "still")
     scale = np.float32(LARGEST_SCALE if group.rank else 1)  # only one of them overflows

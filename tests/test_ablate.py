@@ -118,6 +118,11 @@ def test_a_table_never_mixes_stored_settings_with_others(table3, clips):
     assert "would differ in saliency.steps" in refused(*command, "--every", 3, "--rows", 4)
 
 
+def test_nor_rows_that_were_pre_trained_with_rows_that_were_not(table3, clips):
+    command = "ablate", 4, "--data", clips, "--out", table3[0], *QUICK, "--every", 3, "--rows", 4
+    assert "would differ in init" in refused(*command)
+
+
 @given(st.integers(1, 300), st.integers(1, 100))
 def test_the_share_of_pseudo_labels_is_spread_evenly(frames, percent):
     clip = Clip("a", Path(), length=frames)

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from ms_impl import devices as mindspore_devices
-from ugpl.backends.backend import Backend
+from torch_ref.backend import Backend
 from ugpl.backends.chips import PRECISIONS, Arithmetic, Chip, arithmetic_for
 from ugpl.errors import UgplError
 
@@ -68,6 +68,6 @@ def test_cuda_is_told(monkeypatch, precision, lowered):
     monkeypatch.setattr(torch.cuda, "get_device_properties", {"cuda:1": properties}.get)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", not lowered)
     monkeypatch.setattr(torch.backends.cudnn, "benchmark", not lowered)
-    backend = Backend("torch", "cuda:1", precision=precision)
+    backend = Backend("cuda:1", precision=precision)
     assert (backend.chip, backend.arithmetic) == (H100, Arithmetic(precision or "tf32"))
     assert torch.backends.cudnn.allow_tf32 == torch.backends.cudnn.benchmark == lowered

@@ -16,7 +16,7 @@ import safetensors.torch
 import torch
 
 from tests.support import QUICK, call, contents, load, refused, run
-from ugpl.backends.backend import Backend
+from torch_ref.backend import Backend
 from ugpl.backends.opening import open_backend
 from ugpl.backends.trainer import Trainer
 from ugpl.config.schema import TRAINED_STAGES
@@ -25,7 +25,7 @@ from ugpl.models.initial import moved
 from ugpl.models.registry import SPECS, checkpoint_of, preset, stage_spec
 from weights_convert.naming import key_table, spares
 
-TORCH = Backend("torch", "cpu")
+TORCH = Backend("cpu")
 NETWORK_NAMES = (*TRAINED_STAGES, "discriminator")
 SUFFIXES = (".safetensors", ".pth", ".ckpt")
 

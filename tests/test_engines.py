@@ -12,7 +12,7 @@ import ugpl
 from benchmarks.footage import lively
 from parity.cases.draws import draw_weights
 from tests.support import ROOT, load, noise, refused, run, save_video
-from ugpl.backends.backend import Backend
+from torch_ref.backend import Backend
 from ugpl.backends.predictor import on_arrays, predictors_of
 from ugpl.backends.trial import random_sample
 from ugpl.data.clips import Clip
@@ -35,9 +35,7 @@ def maps(folder):
 @pytest.fixture(scope="module")
 def weights(clips, tmp_path_factory):
     path = tmp_path_factory.mktemp("weights") / "saliency.safetensors"
-    lively(Backend("torch", "cpu"), "tiny", next(ugpl.read_frames(clips / "videos/val-00"))).save(
-        path
-    )
+    lively(Backend("cpu"), "tiny", next(ugpl.read_frames(clips / "videos/val-00"))).save(path)
     run("export", path, path.with_suffix(".ONNX"))
     return path
 
@@ -156,7 +154,7 @@ def test_other_onnx_files_are_refused(clips, trained, weights, tmp_path):
     ("stage", "recipe"), [("saliency", "paper"), ("labeler", "released"), ("labeler", "guided")]
 )
 def test_folding_batch_norm_changes_nothing(stage, recipe, monkeypatch):
-    backend, config = Backend("torch", "cpu"), preset("tiny", recipe)
+    backend, config = Backend("cpu"), preset("tiny", recipe)
     config = replace(
         config, architecture=replace(config.architecture, bottleneck=recipe != "paper")
     )

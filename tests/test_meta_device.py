@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from torch_ref import runtime
-from ugpl.backends.backend import Backend
+from torch_ref.backend import Backend
 from ugpl.backends.trainer import Trainer
 from ugpl.backends.trial import random_batch
 from ugpl.models.registry import preset, stage_spec
@@ -60,7 +60,7 @@ class Operations(TorchDispatchMode):
 
 @cache
 def measured(precision, stage, recipe, kind):
-    config, backend = preset("full", recipe), Backend("torch", "cpu", precision=precision)
+    config, backend = preset("full", recipe), Backend("cpu", precision=precision)
     backend.device = "meta"
     weights = {
         role: {

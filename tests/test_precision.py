@@ -11,10 +11,9 @@ from torch.overrides import TorchFunctionMode
 from ms_impl import scaler as ms_scaler
 from parity.checks.ascend_operators import compiled_nodes, objections
 from tests.support import refused, rows, run, train_command, trainer_of
-from ugpl.backends.backend import MIRRORS
 from ugpl.backends.chips import Chip
 from ugpl.backends.constants import FIRST_SCALE, LARGEST_SCALE
-from ugpl.backends.opening import open_backend
+from ugpl.backends.opening import MIRRORS, open_backend
 from ugpl.backends.trial import random_batch
 from ugpl.models.registry import preset
 

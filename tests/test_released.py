@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from tests.support import relative_l2
-from ugpl.backends.backend import Backend
+from torch_ref.backend import Backend
 from ugpl.backends.trainer import Trainer
 from ugpl.models.registry import SPECS, preset, stage_spec
 from weights_convert.authors import authors_name
@@ -93,7 +93,7 @@ def float64():
 @pytest.mark.parametrize("stage", ["labeler", "saliency"])
 @pytest.mark.slow
 def test_four_steps_in_float64(reference, seeded, float64, stage):
-    backend = Backend("torch", "cpu")
+    backend = Backend("cpu")
     start = {
         network: seeded_weights(seeded, backend, network)
         for network in stage_spec(CONFIG, stage).with_adversary

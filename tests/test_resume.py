@@ -18,8 +18,7 @@ from hypothesis import strategies as st
 
 from benchmarks import kills
 from tests.support import call, refused, relative_l2, results, rows, run, train_command
-from ugpl.backends.backend import MIRRORS
-from ugpl.backends.opening import open_backend
+from ugpl.backends.opening import MIRRORS, open_backend
 from ugpl.backends.ranks import ProcessGroup
 from ugpl.backends.trainer import Trainer
 from ugpl.formats import checkpoint

@@ -72,6 +72,11 @@ def test_another_equation_leaves_the_guided_labeler_its_own_rate():
     assert (labeler.kind, labeler.optimizer, labeler.rate) == ("guided", "adam", 3e-4)
 
 
+def test_a_padded_number_is_decimal():
+    config = make_config({"every": "010", "pseudo_share": "00.5", "seed": "0"}, model="tiny")
+    assert (config.every, config.pseudo_share, config.seed) == (10, 0.5, 0)
+
+
 def test_stages_may_share_their_lines(tmp_path):
     (tmp_path / "a.yaml").write_text(
         "labeler: &x {steps: 7, batch: 3}\nsaliency: {<<: *x, batch: 5}"

@@ -32,8 +32,9 @@ class Optimizer:
             alike = gradient.stride() == weight.stride()  # a fused kernel ignores strides
             weight.grad = gradient if alike else torch.empty_like(weight).copy_(gradient)
         self.inner.param_groups[0]["lr"] = rate
+        # The gradients stay until the next step. Freed now, they would let the allocator hand the
+        # step's pages back to the system, and a step on a CPU would take a tenth longer.
         self.inner.step()
-        self.inner.zero_grad()
 
 
 class SGD(Optimizer):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 # These compute nothing of their own. Every case goes through them, or tests/ does.
 PLUMBING = {
-    *("runtime", "devices", "precision", "ranks", "step"),
+    *("backend", "runtime", "devices", "precision", "ranks", "step"),
     *("export.export", "export.run_exported", "optimizers.Optimizer", "resnet.ResNetBase"),
 }
 FOLDERS = ("networks", "objectives")  # a subject need not name these

@@ -14,8 +14,8 @@ import numpy as np
 
 from parity.cases.rows import Build
 from parity.checks.structure import FOLDERS
-from ugpl.backends.backend import MIRRORS, Backend
-from ugpl.backends.opening import open_backend
+from ugpl.backends.backend import Backend
+from ugpl.backends.opening import MIRRORS, open_backend
 from ugpl.formats.tensors import Weights
 from weights_convert.formats import TITLES
 
@@ -66,8 +66,9 @@ class Side(ABC):
 
     @cached_property
     def backend(self) -> Backend:
+        mirror = importlib.import_module(f"{self.package}.backend")
         precision = "fp32" if self.precision == "fp64" else self.precision
-        return Backend(self.framework, self.device.lower(), precision, self.compiled, self.package)
+        return mirror.Backend(self.device.lower(), self.compiled, precision)
 
     def describe(self) -> dict[str, str]:
         """Return the framework's version and the device's name, for the report."""

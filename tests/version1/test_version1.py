@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import ugpl
-from tests.support import load, relative_l2, results, run, save
-from tests.version1.make import ARCHIVE, LABEL, STOPPED, TRAIN
+from tests.support import SHORT, load, relative_l2, results, run, save
+from tests.version1.make import ARCHIVE, LABEL, SMALL, STOPPED, TRAIN
 from ugpl.formats import checkpoint
 from ugpl.models.registry import preset
 from ugpl.training.settings import config_for, make_config, read_settings
@@ -119,3 +119,49 @@ def test_a_label_folder_goes_on_to_a_second_round():
 @pytest.mark.parametrize("folder", ["labelled", "relabelled"])
 def test_labels_are_not_scored_on_the_masks_that_they_were_given(folder):
     assert json.loads(run("evaluate", folder, "--truth", "data", "--json")[0])["frames"] == 4
+
+
+def test_a_run_goes_on_without_a_readable_config_yaml():
+    Path("paper/config.yaml").write_text("data: [")
+    assert "finished already" in run(*TRAIN.split(), "--out", "paper")[1]
+
+
+# The manual showed these, with every option that it named. Those that train are cut short below.
+DOCUMENTED = """
+frames VIDEO --out frames --every 2
+check DATA --out FILE.html
+label DATA --out labels --overlay
+label DATA --out DIR --weights RUN/labeler.safetensors --every 2 --split all --overlay --cutouts
+train --data DATA --model small --labeler.steps 2000 --saliency.batch 6
+train --data DATA --stills DUTS --val DATA --every 2 --out A --recipe released --until labeler
+train --data DATA --init RUN/pretrain.safetensors --labels RUN/labels --every 2 --out B
+train --config RUN/config.yaml --backend mindspore --data DATA --sparse DATA --pseudo-share 0.2 --out C
+ablate gains --data DATA --stills DUTS --out GAINS --rows M-0
+predict VIDEO --weights RUN/saliency.safetensors --out maps --overlay --cutouts
+predict VIDEO --weights RUN/saliency.safetensors --out gpu-maps --device cpu --precision fp32
+evaluate RUN --truth DATA --split val --json
+evaluate RUN/labels --truth DATA --every 2
+evaluate RUN released --truth DATA --names Ours Theirs --out table
+convert RUN/saliency.safetensors saliency.ckpt
+convert RUN/saliency.safetensors saliency.pth
+convert saliency.ckpt theirs.pth --names authors
+export RUN/saliency.safetensors new.onnx
+export RUN/labeler.safetensors labeler.mindir
+predict VIDEO --weights new.onnx --out onnx-maps
+"""
+
+
+@pytest.mark.slow
+def test_the_commands_that_the_manual_showed():
+    links = {"DATA": "data", "DUTS": "data/stills", "RUN": "paper", "VIDEO": "data/videos/val-00"}
+    for name, target in links.items():
+        Path(name).symlink_to(target)
+    for line in DOCUMENTED.strip().splitlines():
+        trains = line.startswith(("train", "ablate", "label")) and "--weights" not in line
+        run(*line.split(), *(*SMALL.split(), *SHORT) * trains)
+
+
+def test_the_eager_backend_that_the_manual_showed():
+    from ms_impl.backend import Backend
+
+    assert (Backend("cpu", compiled=False).compiled, Backend("cpu").compiled) == (False, True)

@@ -3,8 +3,7 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from ugpl.backends.backend import MIRRORS
-from ugpl.backends.opening import open_backend
+from ugpl.backends.opening import MIRRORS, open_backend
 from ugpl.errors import UgplError
 from ugpl.formats.checkpoint import Checkpoint
 from ugpl.inference.engine import require_onnx

@@ -11,25 +11,23 @@ from ugpl.config.schema import NetworkSettings
 from ugpl.formats.tensors import Weights, require_shapes
 from ugpl.models.spec import Spec
 
-MIRRORS = {"torch": "torch_ref", "mindspore": "ms_impl"}
-
 
 class Backend:
+    """Each mirror's `backend.py` has a subclass, which fills in these attributes."""
+
+    name: str  # the framework's
+    package: str
+    runtime: Any
+    devices: Any
+    compiled = False  # unless the caller says otherwise
+
     def __init__(
-        self,
-        name: str,
-        device: str | None = None,
-        precision: str | None = None,
-        compiled: bool = False,
-        package: str | None = None,  # a copy of the mirror, to run in its place
+        self, device: str | None = None, compiled: bool | None = None, precision: str | None = None
     ) -> None:
-        self.name, self.package, self.compiled = name, package or MIRRORS[name], compiled
-        self.runtime, self.devices = (
-            import_module(f"{self.package}.{file}") for file in ("runtime", "devices")
-        )
+        self.compiled = self.compiled if compiled is None else compiled
         self.device: str = self.devices.select_device(device)
         self.chip: Chip = self.devices.chip_of(self.device)
-        self.arithmetic = arithmetic_for(name, self.chip, precision)
+        self.arithmetic = arithmetic_for(self.name, self.chip, precision)
         self.devices.configure(self.chip, self.arithmetic)
         self.group = ALONE
         self._outlines: dict[tuple, Outline] = {}

@@ -4,11 +4,13 @@ import platform
 from importlib import import_module
 from importlib.util import find_spec
 
-from ugpl.backends.backend import MIRRORS, Backend
+from ugpl.backends.backend import Backend
 from ugpl.backends.chips import is_ascend
 from ugpl.backends.ranks import LAUNCHERS, launched_for
 from ugpl.errors import UgplError
 from ugpl.system.console import mute
+
+MIRRORS = {"torch": "torch_ref", "mindspore": "ms_impl"}
 
 
 def choose_framework(name: str | None, device: str | None) -> str:
@@ -39,7 +41,7 @@ def open_backend(
         # which scoring loads, would fail after hours of training.
         import_module("py_sod_metrics")
     device, precision = (x and x.lower() for x in (device, precision))
-    return Backend(name, device, precision, compiled or name == "mindspore")
+    return import_module(f"{MIRRORS[name]}.backend").Backend(device, compiled or None, precision)
 
 
 def open_rank(

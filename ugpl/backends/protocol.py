@@ -1,7 +1,7 @@
 """The core and a mirror describe networks and optimisers to each other with these.
 
-A mirror has `runtime`, `devices`, `ranks`, `optimizers`, `scaler`, `step` and `export`, and the
-files that the specs name. `parity/test_structure.py` holds both mirrors to the same signatures.
+A mirror has `backend`, `runtime`, `devices`, `ranks`, `optimizers`, `scaler`, `step`, `export`, and
+the files that the specs name. `parity/test_structure.py` holds both to the same signatures.
 """
 
 from dataclasses import dataclass

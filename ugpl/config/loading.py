@@ -1,6 +1,7 @@
 """Every setting gets its type here, whether it came from an option, a file or a stored run."""
 
 import math
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_type_hints
@@ -84,7 +85,9 @@ def require_in_range(settings: Settings) -> None:
 
 
 def _value(key: str, given: Any) -> Any:
-    value = given.lower() if isinstance(given, str) and key != "imagenet" else given
+    value = given
+    if isinstance(given, str) and key != "imagenet":
+        value = re.sub(r"^0+(?=\d)", "", given.lower())  # or 010 would be read as octal
     parser, hint = ArgumentParser(exit_on_error=False), TYPES[key]
     parser.add_argument("--value", type=hint)
     try:  # jsonargparse lets None pass for any type, but checks the word

@@ -5,6 +5,7 @@ A function edits a file's JSON in place. To change a format, append one, and nev
 """
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ugpl.config.schema import PATHS, Settings
@@ -62,8 +63,10 @@ def _run_1_to_2(record: dict, path: Path) -> None:
     stages = {"pretrain.kind": "stream", "saliency.kind": "two_stream"}
     stages |= dict.fromkeys(("pretrain.optimizer", "saliency.optimizer"), "sgd")
     record["identity"] = stages | migrated_settings(record["identity"])
-    config = read_yaml(run / "config.yaml") if (run / "config.yaml").exists() else {}
-    record["paths"] = {key: config[key] for key in PATHS if key in config}
+    record["paths"] = {}
+    with suppress(OSError, UgplError, TypeError):  # the user may have edited or removed that file
+        config = read_yaml(run / "config.yaml")
+        record["paths"] = {key: config[key] for key in PATHS if key in config}
     hidden = "." * labels
     folders = {"cache": f"{hidden}cache", "state": f"{hidden}state", "rounds": ".earlier"}
     cached = undescribed(run / "cache", "labels")  # a run with no pseudo labels has only these

@@ -1,9 +1,11 @@
 """An ablation table is a set of ordinary runs, which share their pre-training and their labels."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
+from ugpl.config.loading import flatten
 from ugpl.config.schema import Config, Settings
 from ugpl.errors import UgplError
 from ugpl.evaluation.scores import Scores
@@ -12,7 +14,6 @@ from ugpl.reports.tables import Table, as_csv, marked
 from ugpl.system.console import say
 from ugpl.system.files import require_absent_or_ours
 from ugpl.training.ablation_tables import LABELERS, TABLES, Row
-from ugpl.training.identity import identity_of
 from ugpl.training.run_folder import RunFolder
 from ugpl.training.settings import config_for, make_config
 
@@ -100,7 +101,7 @@ class Plan:
         config = config_for(out, "train", self.given | own, model="full", every=EVERY)
         RunFolder(out, "train", config).require_ours()
         # A stored run keeps its settings, but rows must share those that they do not set.
-        for key, value in identity_of("train", config).items():
+        for key, value in flatten(asdict(config)).items():
             if key not in own and self.common.setdefault(key, value) != value:
                 raise UgplError(f"The runs in {self.out} would differ in {key}. Give it as before.")
         self.runs[out] = Run(config, out, until)
