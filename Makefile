@@ -22,7 +22,7 @@ test-fast: install
 	$(PYTEST) -m "not slow"
 
 recording: install
-	$(BIN)/python -m parity.recording parity/recording.npz
+	OMP_NUM_THREADS=1 $(BIN)/python -m parity.recording parity/recording.npz
 
 lint: install
 	$(BIN)/ruff check

@@ -11,6 +11,24 @@ from ugpl.config.schema import Config, Schedule
 
 LEVELS = ("layer", "module", "loss", "optimizer", "schedule", "prediction", "step", "full")
 MODES = ("eager", "compiled")
+# A case's name seeds its inputs, and they set its limits. A renamed subject keeps its seed here.
+SEEDS = {
+    "objectives.stream": "steps.PretrainSteps",
+    "objectives.matching": "steps.LabelerSteps",
+    "objectives.guided": "steps.RefinerSteps",
+    "objectives.two_stream": "steps.SaliencySteps",
+    "matching.Labeler.predict": "backend.LabelPredictor",
+    "guided.Refiner.predict": "backend.RefinePredictor",
+    "two_stream.Generator.predict": "backend.SaliencyPredictor",
+    "discriminator.Discriminator.predict": "backend.ConfidencePredictor",
+    "export.Deployed:matching": "export.DeployedLabeler",
+    "export.Deployed:guided": "export.DeployedRefiner",
+    "export.Deployed:two_stream": "export.DeployedSaliency",
+    "guided.UpBlock": "refiner.Ascent",
+    "matching.": "labeler.",
+    "guided.": "refiner.",
+    "two_stream.": "saliency.",
+}
 
 
 @dataclass(frozen=True)
@@ -44,6 +62,11 @@ class Case:
     @property
     def name(self) -> str:
         return f"{self.subject}:{self.variant}" if self.variant else self.subject
+
+    @property
+    def seed(self) -> str:
+        start = next((x for x in SEEDS if self.name.startswith(x)), "")
+        return SEEDS.get(start, "") + self.name.removeprefix(start)
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def observe(case: Case, side: Side, planner: Planner) -> Observations:
 
 
 def call_inputs(case: Function | Module, draw: int) -> list[np.ndarray]:
-    return [draw_input(spec, case.name, draw, i) for i, spec in enumerate(case.inputs)]
+    return [draw_input(spec, case.seed, draw, i) for i, spec in enumerate(case.inputs)]
 
 
 def smooth_positions(case: Function | Module) -> tuple[int, ...]:
@@ -128,7 +128,7 @@ class Run:
         )
         unscale = runtime.compile_graph(scaler.unscale_and_reduce, side.compiled)
         for step, extreme in enumerate(case.extremes, 1):
-            gradients = [draw_input(Input("normal", (n, 3)), case.name, step, n) for n in (2, 5)]
+            gradients = [draw_input(Input("normal", (n, 3)), case.seed, step, n) for n in (2, 5)]
             gradients[step % 2][1, 1] = extreme
             true, finite = unscale(side.gradients(gradients))
             seen = self.backend.read(scaler.state | {"taken": finite})
@@ -142,7 +142,7 @@ class Run:
         predictors = predictors_of(self.backend, checkpoint_of(spec, case.config, weights))
 
         def run(entry: str, draw: int) -> np.ndarray:
-            inputs = _batch(spec.entries[entry], 4, case.size, case.name, draw)
+            inputs = _batch(spec.entries[entry], 4, case.size, case.seed, draw)
             features = {x: earlier for x in spec.entries[entry] if x not in inputs}
             return predictors(entry)(**inputs, **features)
 
@@ -170,7 +170,7 @@ class Run:
         live, spec = self._live(networks), trainer.spec.steps[name]
 
         def batch(draw: int) -> Arrays:
-            return _batch(spec.inputs, case.batch, case.size, case.name, step, draw)
+            return _batch(spec.inputs, case.batch, case.size, case.seed, step, draw)
 
         def forward(draw: int) -> None:
             inputs = [self.side.tensor(array) for array in batch(draw).values()]

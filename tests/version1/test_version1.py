@@ -134,8 +134,8 @@ label DATA --out labels --overlay
 label DATA --out DIR --weights RUN/labeler.safetensors --every 2 --split all --overlay --cutouts
 train --data DATA --model small --labeler.steps 2000 --saliency.batch 6
 train --data DATA --stills DUTS --val DATA --every 2 --out A --recipe released --until labeler
-train --data DATA --init RUN/pretrain.safetensors --labels RUN/labels --every 2 --out B
-train --config RUN/config.yaml --backend mindspore --data DATA --sparse DATA --pseudo-share 0.2 --out C
+train --data DATA --init RUN/pretrain.safetensors --labels RUN/labels --pseudo-share 0.2 --out B
+train --config RUN/config.yaml --backend mindspore --data DATA --sparse DATA --out C
 ablate gains --data DATA --stills DUTS --out GAINS --rows M-0
 predict VIDEO --weights RUN/saliency.safetensors --out maps --overlay --cutouts
 predict VIDEO --weights RUN/saliency.safetensors --out gpu-maps --device cpu --precision fp32
