@@ -45,6 +45,7 @@ def test_a_table_has_each_runs_score_beside_the_papers(table3):
     assert (float(written[3]["S"]), written[3]["paper's MAE"]) == (measured, "0.007")
 
 
+@pytest.mark.slow
 def test_the_last_case_is_the_plain_run_and_shares_table_3s_work(table3, clips, trained):
     out = table3[0]
     _, log = run(*ablate(4, clips, out, "--every", 3, "--rows", "(6)", 5))
@@ -121,6 +122,13 @@ def test_a_table_never_mixes_stored_settings_with_others(table3, clips):
 def test_nor_rows_that_were_pre_trained_with_rows_that_were_not(table3, clips):
     command = "ablate", 4, "--data", clips, "--out", table3[0], *QUICK, "--every", 3, "--rows", 4
     assert "would differ in init" in refused(*command)
+
+
+@pytest.mark.slow
+def test_a_table_goes_on_in_its_stored_precision(clips, tmp_path):
+    command = ablate(5, clips, tmp_path, "--rows", "F")
+    run(*command, "--precision", "bf16")
+    assert "on cpu, in bf16" in run(*command)[1]
 
 
 @given(st.integers(1, 300), st.integers(1, 100))

@@ -34,6 +34,7 @@ def joined(tensors, names):
     return np.concatenate([tensors[name].ravel() for name in names])
 
 
+@pytest.mark.slow
 def test_loaded_state_continues_the_run(backend):
     """Loaded after a step, when a compiled graph holds the state already."""
     config, rates = preset("tiny", "paper"), {"pretrain": 0.01}

@@ -202,6 +202,7 @@ def test_every_missing_dataset_is_named_at_once(tmp_path, monkeypatch):
     assert named == ["FBMS", "ViSal", "MCL", "SegTrackv2", "DUTS-TR"]
 
 
+@pytest.mark.slow
 def test_the_papers_setting(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     davis(tmp_path / "DAVIS", "tennis", "cows")

@@ -67,6 +67,7 @@ def test_round_trips_are_bit_exact(tmp_path, network, names):
 
 
 @pytest.mark.parametrize("names", ["mirror", "authors"])
+@pytest.mark.slow
 def test_optimizer_state_round_trips(tmp_path, backend, names):
     start = {network: made_up(network).weights for network in ("saliency", "discriminator")}
     for network, state in (

@@ -133,6 +133,7 @@ def test_a_guess_after_a_cut_is_not_carried():
     assert not np.any([prior for index, _, prior in guessed if index > 1])
 
 
+@pytest.mark.slow
 def test_the_frameworks_agree_on_a_long_way_from_one_mask(labelled):
     shots = scene(0, 13)
     frames, masks = [frame for frame, _ in shots], {0: shots[0][1]}

@@ -95,16 +95,19 @@ def step(request):
     return measured(*request.param), measured("fp32", *request.param[1:])
 
 
+@pytest.mark.slow
 def test_16_bits_take_few_more_operations(step):
     assert step[1].operations < step[0].operations <= 1.3 * step[1].operations
 
 
+@pytest.mark.slow
 def test_16_bits_keep_far_fewer_activations(step):
     assert 0.45 * step[1].kept < step[0].kept <= 0.6 * step[1].kept
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "bf16"])
 @pytest.mark.parametrize(("stage", "recipe", "kind"), STEPS)
+@pytest.mark.slow
 def test_a_step_queues_its_batch_and_never_waits(precision, stage, recipe, kind):
     found = vars(measured(precision, stage, recipe, kind))
     assert (found["queued"], found.get("blocking", 0)) == (

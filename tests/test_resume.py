@@ -183,6 +183,7 @@ def test_a_disk_that_fills_again_and_again(clips, trained, tmp_path, saving_ever
     assert kills.differences(trained, tmp_path) == []
 
 
+@pytest.mark.slow
 def test_exhausted_memory(clips, trained, tmp_path, saving_every_step):
     with at_step("saliency", 3, lambda _: torch.empty(2**50)):
         assert "out of memory" in refused(*train_command(clips, tmp_path))

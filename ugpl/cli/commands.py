@@ -37,8 +37,8 @@ def train(options: Namespace) -> None:
     usual: dict = (
         {"model": "full"} if given.get("data") else {"model": "tiny", "every": generated.EVERY}
     )
-    name = f"{choose_framework(options.backend, options.device)}-{(usual | given)['model']}"
-    out = options.out or Path("runs", name)
+    framework, model = choose_framework(options.backend, options.device), (usual | given)["model"]
+    out = options.out or Path("runs", f"{framework}-{model}")
     config = config_for(out, "train", given, **usual)
     backend = _backend(options, config.precision)
     for name, scores in train_run(config, out, backend, options.until).items():
@@ -50,7 +50,7 @@ def train(options: Namespace) -> None:
 
 def ablate(options: Namespace) -> None:
     plan = Plan(options.table, options.rows, _settings(options), options.out)
-    backend = _backend(options, plan.base.precision)
+    backend = _backend(options, plan.common["precision"])
     table = plan.run(lambda config, out, until: train_run(config, out, backend, until))
     for line in tables.as_text(table).splitlines():
         show(line)

@@ -39,7 +39,7 @@ class Plan:
             raise UgplError("An ablation needs a dataset. Give --data.")
         self.runs: dict[Path, Run] = {}
         self.shared: Settings = {}
-        self.common: Settings = {}
+        self.common: Settings = {}  # what all runs have alike, since no row sets it
         # Steps on still images need the stills, and a run that has them pre-trains itself.
         if self.base.stills and not self.base.method.still_steps:
             pretrained = (
