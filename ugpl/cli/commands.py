@@ -11,8 +11,7 @@ from ugpl.api.predict import write_predictions
 from ugpl.api.train import train_run
 from ugpl.backends.backend import Backend
 from ugpl.backends.opening import choose_framework, open_rank
-from ugpl.config.loading import TYPES
-from ugpl.config.schema import PATHS, Settings
+from ugpl.config.schema import PATHS, TYPES, Settings
 from ugpl.data import generated
 from ugpl.data.layouts import dataset_name
 from ugpl.errors import UgplError

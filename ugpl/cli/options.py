@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 from ugpl.backends.chips import PRECISIONS
 from ugpl.config.presets import MODELS, RECIPES
-from ugpl.config.schema import PATH_LISTS, PATHS, STAGES, setting_types
+from ugpl.config.schema import PATH_LISTS, PATHS, STAGES, TYPES
 from ugpl.errors import UgplError
 
 FOLDERS = "gets <sequence>/<frame>.png"
@@ -75,7 +75,7 @@ class Parser(argparse.ArgumentParser):
             "--labeler.steps 100. A run that has begun keeps the settings that are not given."
         )
         self.path("--config", "FILE", "settings in YAML, as in a run's config.yaml")
-        for key in (x for x in setting_types() if x not in ("precision", *without)):
+        for key in (x for x in TYPES if x not in ("precision", *without)):
             shown, about = LISTED.get(key, ("VALUE", argparse.SUPPRESS))
             several: dict = {"nargs": "+", "action": "extend"} if key in PATH_LISTS else {}
             self.add_argument(_dashed(f"--{key}"), dest=key, metavar=shown, help=about, **several)

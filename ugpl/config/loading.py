@@ -9,10 +9,9 @@ from typing import Any, get_type_hints
 from jsonargparse import ArgumentError, ArgumentParser
 
 from ugpl.config.presets import MODELS, RECIPES
-from ugpl.config.schema import PATH_LISTS, PATHS, TRAINED_STAGES, Config, Settings, setting_types
+from ugpl.config.schema import PATH_LISTS, PATHS, TRAINED_STAGES, TYPES, Config, Settings
 from ugpl.errors import UgplError
 
-TYPES = setting_types()
 CHOICES: dict[str, Mapping] = {"model": MODELS, "recipe": RECIPES}
 
 

@@ -120,9 +120,12 @@ class Config:
     init: list[str] = field(default_factory=list)  # checkpoints that their stages start from
 
 
-def setting_types(section: Any = Config, prefix: str = "") -> dict[str, Any]:
+def _types(section: Any = Config, prefix: str = "") -> dict[str, Any]:
     """Return the type of every setting, under its dotted key."""
     types: dict[str, Any] = {}
     for name, hint in get_type_hints(section).items():
-        types |= setting_types(hint, f"{name}.") if is_dataclass(hint) else {prefix + name: hint}
+        types |= _types(hint, f"{name}.") if is_dataclass(hint) else {prefix + name: hint}
     return types
+
+
+TYPES = _types()

@@ -8,9 +8,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ugpl.config.loading import TYPES, as_config, flatten, layered, require_in_range, typed
+from ugpl.config.loading import as_config, flatten, layered, require_in_range, typed
 from ugpl.config.presets import MODELS, RECIPES
-from ugpl.config.schema import TRAINED_STAGES, Config, Settings
+from ugpl.config.schema import TRAINED_STAGES, TYPES, Config, Settings
 from ugpl.data.images import require_pixels
 from ugpl.errors import UgplError, some
 from ugpl.formats.checkpoint import require_known

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from ugpl.backends.backend import Backend
-from ugpl.backends.trial import random_weights
 from ugpl.config.schema import TRAINED_STAGES, Config
 from ugpl.errors import UgplError
 from ugpl.formats.checkpoint import Seen
@@ -30,10 +31,8 @@ def read_starts(config: Config, backend: Backend, stages: Sequence[str]) -> Star
         given = read_checkpoint(path, backend).require(tuple(specs), path)
         if given.network in weights:
             raise UgplError(f"--init names two {given.network} checkpoints. Keep one.")
-        spec, source = (
-            specs[given.network],
-            f"{path}, of --model {given.model} and --recipe {given.recipe},",
-        )
+        spec = specs[given.network]
+        source = f"{path}, of --model {given.model} and --recipe {given.recipe},"
         if given.kind != spec.kind:
             raise UgplError(
                 f"{source} is a {given.kind} network, but this run trains a {spec.kind}."
@@ -44,8 +43,10 @@ def read_starts(config: Config, backend: Backend, stages: Sequence[str]) -> Star
     pretrained = bool(config.stills or "pretrain" in weights)
     if config.imagenet is not None and any(_needs_imagenet(x, pretrained) for x in fresh):
         weights["resnet"] = read_imagenet(config.imagenet, config, backend)
-    # Pre-training's weights may not exist yet, so random ones of their shapes are tried.
-    sources = weights | (random_weights(backend, config, "pretrain") if config.stills else {})
+    sources = dict(weights)
+    if config.stills:  # pre-training's weights may not exist yet, and only their shapes are checked
+        shapes = backend.outline(specs["pretrain"], config).shapes
+        sources["pretrain"] = {name: np.broadcast_to(0, shape) for name, shape in shapes.items()}
     for spec in fresh:
         inherited(spec, backend.outline(spec, config).shapes, sources)
     return Starts(weights, seen)
