@@ -79,7 +79,17 @@ def test_label_leaves_the_users_files_whatever_their_names(data, tmp_path):
     assert not list(out.glob(".cache-2/**/*.npy"))
 
 
-def test_so_do_the_other_commands(data, job, tmp_path):
+def test_label_leaves_an_array_that_is_named_like_those_of_its_cache(data, tmp_path):
+    data, out = shutil.copytree(data, tmp_path / "data"), tmp_path / "out"
+    run(*label(data, out))
+    mine = put(out, (".cache/cat/00000.depth.npy",))
+    save(data / "masks/cat/3.png", box(3))
+    run(*label(data, out))
+    assert mine.items() <= contents(out).items()
+    assert [x.name for x in out.glob(".cache*/**/*.npy")] == ["00000.depth.npy"]
+
+
+def test_the_other_commands_leave_the_users_files_too(data, job, tmp_path):
     mine = put(tmp_path / "maps", (*MINE, "doubt.csv"))
     run(*job(data, tmp_path / "maps"))
     assert mine.items() <= contents(tmp_path / "maps").items()

@@ -15,6 +15,7 @@ from ugpl.formats.manifest import Entry
 from ugpl.inference import outputs
 from ugpl.inference.labelling import labelling
 from ugpl.inference.maps import write_maps
+from ugpl.models.registry import CACHED
 from ugpl.reports.doubt import write_doubts
 from ugpl.reports.extra_outputs import ExtraOutputs
 from ugpl.system.console import say
@@ -45,7 +46,7 @@ def train_and_label(
         scores = run_stages(backend, run, data, starts, until="labels")
         extras.write(group.share(data.train), out)
         if group.is_main:
-            clear_cache(run.cache, [clip.name for clip in data.train])
+            clear_cache(run.cache, [clip.name for clip in data.train], CACHED)
             _rank_frames([x.thinned(config.every) for x in data.train], out)
     return scores.get("labels")
 

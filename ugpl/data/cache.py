@@ -12,8 +12,6 @@ from ugpl.system.console import progress
 from ugpl.system.files import remove_if_empty, remove_partial, replacing
 from ugpl.system.threads import prefetch
 
-OWN_FILE = re.compile(r"\d{5,}\.[\w-]+\.npy")
-
 
 class Cache:
     """It holds arrays by their frame and their name, such as "frame" or "flow"."""
@@ -58,12 +56,13 @@ class Cache:
         return self.folder / frame[0].name / f"{frame[1]:05d}.{name}.npy"
 
 
-def clear_cache(folder: Path, clip_names: Iterable[str]) -> None:
-    """Remove the cache's own files of these clips, and the folders that this leaves empty."""
+def clear_cache(folder: Path, clip_names: Iterable[str], names: Iterable[str]) -> None:
+    """Remove these clips' arrays of these names, and the folders that this leaves empty."""
+    own = re.compile(rf"\d{{5,}}\.({'|'.join(map(re.escape, names))})\.npy")
     for name in clip_names:
         for inner in (*(folder / name).glob("[0-9]*/"), folder / name):  # objects, then the clip
             remove_partial(inner)
-            for path in [x for x in inner.glob("*.npy") if OWN_FILE.fullmatch(x.name)]:
+            for path in [x for x in inner.glob("*.npy") if own.fullmatch(x.name)]:
                 path.unlink()
             remove_if_empty(inner)
     remove_if_empty(folder)

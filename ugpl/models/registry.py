@@ -21,6 +21,7 @@ KINDS = (
     "resnet",
 )
 SPECS: dict[str, Spec] = {x: import_module(f"ugpl.models.{x}.spec").SPEC for x in KINDS}
+CACHED = {name for spec in SPECS.values() for name in spec.task.cached}
 
 
 def spec_of(kind: str, role: str) -> Spec:

@@ -27,6 +27,8 @@ BATCH = 4
 class Task:
     """A subclass overrides the methods that its network has a use for."""
 
+    cached: tuple[str, ...] = ("frame", "mask")  # the names of the arrays that `fill_cache` stores
+
     def __init__(self, settings: NetworkSettings) -> None:
         self.method, self.side = settings.method, settings.architecture.size
         self.input_side = self.side  # of the pictures that `predict` takes
@@ -37,8 +39,7 @@ class Task:
 
     def fill_cache(self, data: TrainingSet, mine: Callable[[list[Frame]], list[Frame]]) -> None:
         """Store what `sample` will read. `mine` keeps the frames that are this rank's to store."""
-        names = "frame", "mask"
-        data.cache.fill(mine(data.labelled), names, Clip.read_numbered, data.frame_and_mask)
+        data.cache.fill(mine(data.labelled), self.cached, Clip.read_numbered, data.frame_and_mask)
 
     def sample(self, data: TrainingSet, draw: Draw) -> Sample:
         """Return one sample of the step that the draw names."""

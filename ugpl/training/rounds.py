@@ -13,6 +13,7 @@ from ugpl.data.clips import Clip
 from ugpl.errors import UgplError, some
 from ugpl.formats import manifest
 from ugpl.formats.run_record import RUN_RECORD, RunRecord
+from ugpl.models.registry import CACHED
 from ugpl.system.console import say
 from ugpl.system.files import remove_if_empty
 
@@ -52,7 +53,7 @@ class Rounds:
         doubted = (x.thinned(now.identity["every"]) for x in present if not stored.content)
         if not (changed or any(map(self._contradicts_masks, doubted))):
             return
-        clear_cache(self.cache, now.footage)
+        clear_cache(self.cache, now.footage, CACHED)
         saved = [x for x in self.state.glob("labeler-*") if (x / "progress.json").exists()]
         kept = self._move_aside([*(self.run / clip.name for clip in present), *saved])
         remove_if_empty(self.state)

@@ -13,11 +13,12 @@ from ugpl.models.guided.priors import Prior, masked_priors, unmasked_priors
 from ugpl.models.sampling import Draw, Sample, TrainingSet
 from ugpl.models.task import Arrays, Maps, Predictor, Predictors, Task, in_batches, on_one
 
-CACHED = ("sharp-frame", "prior", "sharp-mask")  # all of one size
 SHARPNESS = 1.25  # on the logit. The network learns from worse priors, and so hedges too much.
 
 
 class GuidedTask(Task):
+    cached = ("sharp-frame", "prior", "sharp-mask")  # all of one size
+
     def __init__(self, settings: NetworkSettings) -> None:
         super().__init__(settings)
         self.input_side = focus.view_side(self.side)
@@ -34,11 +35,11 @@ class GuidedTask(Task):
             width, height = (max(round(scale * length), 1) for length in size_of(frame))
             return [resize(x, (width, height)) for x in (frame, prior, clip.masks[index].read())]
 
-        data.cache.fill(mine(data.labelled), CACHED, read, shrunk)
+        data.cache.fill(mine(data.labelled), self.cached, read, shrunk)
 
     def sample(self, data: TrainingSet, draw: Draw) -> Sample:
         chosen = data.labelled[draw.pick("labelled", len(data.labelled))]
-        frame, prior, mask = data.cache.get(chosen, *CACHED)
+        frame, prior, mask = data.cache.get(chosen, *self.cached)
         return focus.training_crop(draw.random, frame, prior, mask, self.side)
 
     def run(self, predictors: Predictors, clip: Clip) -> Maps:

@@ -12,10 +12,10 @@ from ugpl.models.sampling import Draw, Sample, TrainingSet
 from ugpl.models.task import Prepared, Task
 from ugpl.system.threads import prefetch
 
-CACHED = ("frame", "mask", "flow")
-
 
 class TwoStreamTask(Task):
+    cached = ("frame", "mask", "flow")
+
     def epoch(self, data: TrainingSet) -> Sequence:
         return data.pseudo
 
@@ -24,7 +24,7 @@ class TwoStreamTask(Task):
             motion = flow.flow_of(clip, index, pair, self.side)
             return [*data.frame_and_mask(clip, index, frame), motion]
 
-        data.cache.fill(mine(data.labelled + data.pseudo), CACHED, flow.pairs_in, arrays)
+        data.cache.fill(mine(data.labelled + data.pseudo), self.cached, flow.pairs_in, arrays)
 
     def sample(self, data: TrainingSet, draw: Draw) -> Sample:
         """Draw a labelled frame and a pseudo-labelled one, or else two still images."""
@@ -33,7 +33,7 @@ class TwoStreamTask(Task):
             return first.still(data.stills) + second.still(data.stills)
         sample = []
         for name, frames in (("labelled", data.labelled), ("pseudo", data.pseudo)):
-            frame, mask, motion = data.cache.get(frames[draw.pick(name, len(frames))], *CACHED)
+            frame, mask, motion = data.cache.get(frames[draw.pick(name, len(frames))], *self.cached)
             view = draw.view()
             picture = flow.picture(motion, reverse_x=view.flipped and self.method.flip_motion)
             sample += [view(frame), view(picture), view(mask)]
