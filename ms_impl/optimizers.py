@@ -59,7 +59,8 @@ class Adam(Optimizer):
         self.log_betas = tuple(math.log(beta) for beta in self.betas)
         self.means = self.add_slot("mean")
         self.squares = self.add_slot("square")
-        self.steps = Parameter(np.zeros((), np.float32), name="steps", requires_grad=False)
+        name = f"steps.{self.names[0]}"  # one graph may hold two Adams, and needs unique names
+        self.steps = Parameter(np.zeros((), np.float32), name=name, requires_grad=False)
         self.state["steps"] = self.steps
 
     def update(self, gradients: Sequence[Tensor], rate: Tensor) -> None:

@@ -11,7 +11,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Parameter, Tensor, nn, ops
 
-from ms_impl.networks.layers import Convolution
+from ms_impl.networks.layers import Convolution, Linear
 from ms_impl.precision import widened
 from ugpl.backends.folding import Biases
 from ugpl.backends.protocol import MINDSPORE_NAMES, Norms
@@ -72,7 +72,7 @@ def prepare(network: nn.Cell, device: str, training: bool, precision: str) -> No
     """Fix the mode and the precision before the first call, since compiled code keeps them."""
     network.set_train(training)
     for _, layer in network.cells_and_names():
-        if isinstance(layer, Convolution) and layer.may_lower:
+        if isinstance(layer, Convolution | Linear) and layer.may_lower:
             layer.lowered = HALVES.get(precision)
 
 

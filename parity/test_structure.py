@@ -30,7 +30,8 @@ def test_same_parameters(model, sound_port):
     """Without PyTorch, each case compares its tensors' names and shapes with the recording's."""
     pytest.importorskip("torch")
     reference = open_backend("torch", "cpu")
-    for spec, recipe in product(SPECS.values(), RECIPES):
+    specs = [x for x in SPECS.values() if x.fits(MODELS[model].architecture)]
+    for spec, recipe in product(specs, RECIPES):
         ours, theirs = (
             x.outline(spec, preset(model, recipe)) for x in (sound_port.backend, reference)
         )

@@ -31,6 +31,12 @@ def pytest_collection_finish():
     gc.freeze()  # or each stage's collection would walk through both frameworks' modules
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Exported networks go here, and not into the user's cache."""
+    os.environ["UGPL_CACHE"] = str(tmp_path_factory.mktemp("exports"))
+
+
 @pytest.fixture(scope="session")
 def reference():
     """The folder with real data in `data/`, and values from the authors' code in `released/`."""

@@ -133,7 +133,7 @@ def test_where_each_stage_starts(backend):
         for kind, value in (("resnet", 1), ("stream", 2))
     )
     saliency, labeler, guided = (
-        start(kind, resnet=imagenet, pretrain=pretrained)
+        start(kind, resnet=imagenet, stream=pretrained)
         for kind in ("two_stream", "matching", "guided")
     )
     assert (guided["resnet.layer3.0.conv1.weight"] == 2).all()
@@ -148,9 +148,9 @@ def test_where_each_stage_starts(backend):
 @pytest.mark.parametrize(
     ("start", "cause"),
     [
-        (Start("pretrain", "backbone.", "encoder.trunk."), "lacks encoder.trunk.resnet"),
-        (Start("pretrain", "trunk.", "encoder."), "lacks encoder.trunk.resnet"),
-        (Start("pretrain", "trunk.", "backbone."), "has no backbone."),
+        (Start("stream", "backbone.", "encoder.trunk."), "lacks encoder.trunk.resnet"),
+        (Start("stream", "trunk.", "encoder."), "lacks encoder.trunk.resnet"),
+        (Start("stream", "trunk.", "backbone."), "has no backbone."),
     ],
 )
 def test_pretrained_keys_that_miss_stop_the_run_first(clips, tmp_path, monkeypatch, start, cause):

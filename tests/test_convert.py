@@ -295,6 +295,7 @@ def test_a_download_is_checked_against_its_digest(clips, trained, tmp_path, monk
     blob, link = tmp_path / hashlib.sha256(content).hexdigest(), tmp_path / "model.safetensors"
     link.symlink_to(blob)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: link)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
     command = ("train", "--data", clips, "--imagenet", name, "--until", "labeler", *QUICK)
     blob.write_bytes(content[:-4] + b"spam")
     assert "does not have the SHA-256 digest" in refused(*command, "--out", tmp_path / "run")

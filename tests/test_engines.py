@@ -160,7 +160,12 @@ def test_folding_batch_norm_changes_nothing(stage, recipe, monkeypatch):
     )
     spec = stage_spec(config, stage)
     weights = draw_weights(backend.outline(spec, config).shapes)
-    inputs = stacked([random_sample(spec.entries["predict"], 64, seed) for seed in range(4)])
+    inputs = stacked(
+        [
+            random_sample(spec.entries["predict"], 64, seed, preset("tiny").architecture)
+            for seed in range(4)
+        ]
+    )
     plain = backend.prepare(backend.build(spec, config), weights, training=False)
     expected = on_arrays(backend, plain.predict)(*inputs.values())
     monkeypatch.delattr("torch.nn.functional.batch_norm")  # so that one which is left would show

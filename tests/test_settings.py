@@ -56,6 +56,7 @@ def test_a_setting_means_the_same_in_a_file_and_as_an_option(tmp_path_factory, m
         ("", {"recipe": "guided", "method.gate": "true"}, "reads method.gate"),
         ("", {"saliency.kind": "guided"}, "no saliency network 'guided'"),
         ("labeler: {epoch: 3}", {}, "Unknown setting labeler.epoch"),
+        ("{recipe: plain, method: {adversarial_weight: 0}}", {"recipe": "guided"}, "spells out"),
         ("seed:", {}, "seed cannot be None. It takes int."),
         ("data: [[a]]", {}, "not a path"),
         ("", {"stills": ""}, "not a path"),

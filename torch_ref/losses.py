@@ -18,12 +18,17 @@ def bce(logits: Tensor, target: Tensor) -> Tensor:
     return functional.binary_cross_entropy_with_logits(logits, target, reduction="none")
 
 
-def iou_loss(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-    """Compute Eq. 9, weighted. The ones keep an empty mask finite."""
+def overlap(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    """Return each image's weighted IoU. The ones keep an empty mask finite."""
     probability = torch.sigmoid(logits)
     intersection = image_sum(weight * probability * target)
     union = image_sum(weight * (probability + target)) - intersection
-    return (1 - (intersection + 1) / (union + 1)).mean()
+    return (intersection + 1) / (union + 1)
+
+
+def iou_loss(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    """Compute Eq. 9, weighted."""
+    return (1 - overlap(logits, target, weight)).mean()
 
 
 def uncertainty_weight(aux_bce: Tensor, method: Method) -> Tensor:

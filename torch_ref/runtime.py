@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from torch_ref.networks.layers import Convolution
+from torch_ref.networks.layers import Convolution, Linear
 from torch_ref.precision import widened
 from ugpl.backends.folding import Biases
 from ugpl.backends.protocol import Norms
@@ -64,7 +64,7 @@ def prepare(network: nn.Module, device: str, training: bool, precision: str) -> 
     if device != "cpu" or precision in HALVES:  # the layout of tensor cores and of 16-bit oneDNN
         network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     for layer in network.modules():
-        if isinstance(layer, Convolution) and layer.may_lower:
+        if isinstance(layer, Convolution | Linear) and layer.may_lower:
             layer.lowered = HALVES.get(precision)
 
 

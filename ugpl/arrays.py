@@ -28,18 +28,25 @@ from ugpl.system.console import say
 
 
 def load(
-    weights: str | Path,
+    weights: str | Path | None = None,
     backend: str | None = None,
     device: str | None = None,
     precision: str | None = None,
+    *,
+    fast: bool = False,
+    trunk: str | Path | None = None,
 ) -> "Saliency | Labeler":
     """Load a trained network.
 
     Args:
-        weights: A checkpoint in any format, or a saliency network's `.onnx` file.
+        weights: A checkpoint in any format, or a saliency network's `.onnx` file. By default it is
+            the saliency model that ships.
         backend: "torch", "mindspore" or "onnx". By default it is one that is installed.
         device: "cpu", "cuda" or "Ascend", with ":N" for one of several. By default it is the best.
         precision: "fp32", "tf32", "fp16" or "bf16". By default it is the one that suits the chip.
+            A `dino` model also takes "int8".
+        fast: Run a `dino` model at a smaller size, for slightly worse maps.
+        trunk: The file of a `dino` model's DINOv2. By default it is downloaded, once.
 
     Returns:
         A `Saliency` or a `Labeler`, whichever the file holds.
@@ -47,10 +54,11 @@ def load(
     Raises:
         UgplError: The file is damaged, or the backend, device or precision is absent.
     """
-    if precision and precision.lower() == "int8":
+    path = None if weights is None else Path(weights).expanduser()
+    place, networks = (backend, device, precision, False, open_backend), ("saliency", "labeler")
+    engine = open_engine(path, *place, networks, str(trunk) if trunk else None, fast)
+    if engine.calibrates:
         raise UgplError("int8 is calibrated on footage. Use `ugpl predict --precision int8`.")
-    path, networks = Path(weights).expanduser(), ("saliency", "labeler")
-    engine = open_engine(path, backend, device, precision, False, open_backend, networks)
     if engine.backend and engine.checkpoint.network == "labeler":
         return Labeler(engine.backend, engine.checkpoint)
     return Saliency(engine)

@@ -15,6 +15,7 @@ from ugpl.errors import UgplError
 from ugpl.formats.checkpoint import OPTIMIZER, Checkpoint
 from ugpl.formats.tensors import Weights, require_shapes
 from ugpl.models.registry import SPECS, checkpoint_of, checkpoint_spec, preset
+from ugpl.models.spec import Spec
 from ugpl.system.console import say
 from weights_convert import formats
 from weights_convert.naming import KeyTable, bare, is_spare, key_table, namings_of, spares
@@ -85,8 +86,8 @@ def readings(checkpoint: Checkpoint, backend: Backend) -> Iterator[Reading]:
 
 def _guesses(backend: Backend) -> Iterator[Reading]:
     """Yield every network of every model and recipe. Of two that fit alike, the first is taken."""
-    for model, spec in product(MODELS, SPECS.values()):
-        for recipe in [name for name, x in RECIPES.items() if x.labeler == spec.kind] or RECIPES:
+    for model, spec in (x for x in product(MODELS, SPECS.values()) if x[1].fits(MODELS[x[0]][0])):
+        for recipe in _recipes_of(spec, model):
             network = checkpoint_of(spec, preset(model, recipe), {})
             state = replace(network, network=spec.role + OPTIMIZER, flow=None)
             for x in chain(readings(network, backend), readings(state, backend)):
@@ -95,6 +96,12 @@ def _guesses(backend: Backend) -> Iterator[Reading]:
                 elif recipe == "released":  # the authors' code is that recipe, on RAFT's flow
                     flow = x.checkpoint.flow and "supplied"
                     yield x._replace(checkpoint=replace(x.checkpoint, flow=flow))
+
+
+def _recipes_of(spec: Spec, model: str) -> Iterable[str]:
+    if spec.whole:  # its keys are the same in every recipe
+        return [MODELS[model].recipe]
+    return [name for name, x in RECIPES.items() if x.labeler == spec.kind] or RECIPES
 
 
 def _fit(tensors: Weights, table: KeyTable) -> int:

@@ -35,6 +35,20 @@ class Convolution(nn.Conv2d):
         return self.bias_add(y, matched(self.bias, y)) if self.has_bias else y
 
 
+class Linear(nn.Dense):
+    """It works on the last axis, and is `lowered` as a convolution is."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, "zeros", "zeros")
+        self.may_lower = True
+        self.lowered: ms.dtype | None = None
+
+    def construct(self, x: Tensor) -> Tensor:
+        weight = self.weight if self.lowered is None else cast(self.weight, self.lowered)
+        y = ops.MatMul(transpose_b=True)(matched(x.reshape(-1, x.shape[-1]), weight), weight)
+        return ops.BiasAdd()(y, matched(self.bias, y)).reshape(x.shape[:-1] + (-1,))
+
+
 def batch_norm(channels: int, *follows: str) -> nn.BatchNorm2d:
     """Prediction folds it into the convolutions whose sum it `follows`, if they are named."""
     norm = nn.BatchNorm2d(channels, eps=BATCH_NORM_EPSILON, momentum=0.9)  # PyTorch's 0.1
@@ -91,10 +105,16 @@ class Block(nn.Cell):
     """A block is a convolution without bias, BatchNorm and, except in the skips, ReLU."""
 
     def __init__(
-        self, inputs: int, outputs: int, kernel: int, dilation: int = 1, relu: bool = True
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int,
+        dilation: int = 1,
+        relu: bool = True,
+        stride: int = 1,
     ) -> None:
         super().__init__()
-        self.conv = Convolution(inputs, outputs, kernel, dilation=dilation)
+        self.conv = Convolution(inputs, outputs, kernel, stride, dilation)
         self.bn = batch_norm(outputs, "conv")
         self.relu = nn.ReLU() if relu else nn.Identity()
 

@@ -23,6 +23,8 @@ def draw_input(spec: Input, *names: object) -> np.ndarray:
         return _pictures(random, shape)
     if spec.kind == "mask8":
         return np.rint(255 * _masks(random, shape)).astype(np.uint8)
+    if spec.kind == "tokens":  # as the cache holds them
+        return random.normal(0, 1, shape).astype(np.float16)
     values = {
         "normal": lambda: random.normal(_offsets(random, shape), 1, shape),
         "positive": lambda: random.uniform(0.01, 1, shape),
@@ -48,10 +50,10 @@ def draw_weights(shapes: Shapes, training: bool = False) -> Weights:
 
 def _weight(name: str, shape: tuple[int, ...]) -> np.ndarray:
     uniform = generator(name).uniform(-1, 1, shape)
-    if len(shape) == 4:
-        return uniform * np.sqrt(3 / np.prod(shape[1:]))  # any larger, and eval mode saturates
-    if len(shape) == 2:
+    if len(shape) == 2 and shape[0] == shape[1] and name.endswith("project.weight"):
         return uniform / shape[1]  # CFGMM's unscaled affinity would saturate its softmax
+    if len(shape) in (2, 4):
+        return uniform * np.sqrt(3 / np.prod(shape[1:]))  # any larger, and eval mode saturates
     if name.endswith(("weight", "running_var")):
         # Sixteen undamped residual blocks would amplify rounding a hundred times.
         return (1 + uniform / 2) * (0.2 if LAST_IN_BOTTLENECK.search(name) else 1)

@@ -86,6 +86,14 @@ FAULTS = {fault.name: fault for fault in [
         "objectives.two_stream:released": "step 1, mean of discriminator.classifier"}),
     Fault("scale-left-in", "scaler", "1 / self.scale", "self.scale / self.scale", {
         "scaler.Scaler:growing": "step 1, output of gradient 1"}),
+    Fault("gelu-by-tanh", "networks/dinov2", 'gelu(x, "none")', 'gelu(x, "tanh")', {
+        "dinov2.gelu": "activation of gelu()"}),
+    Fault("layer-norm-epsilon", "networks/dinov2", "epsilon=LAYER_NORM_EPSILON", "epsilon=1e-7", {
+        "dinov2.layer_norm:faint": "activation of itself"}),
+    Fault("keys-for-queries", "networks/dinov2", "queries, keys, values", "keys, queries, values", {
+        "dinov2.DinoV2": "activation of blocks.0.attend()"}),
+    Fault("patches-channels-last", "networks/dinov2", "4, 1, 3, 5", "4, 3, 5, 1", {
+        "dinov2.DinoV2": "activation of patches()"}),
     two_percent("batch-norm-epsilon", "networks/layers", "eps=BATCH_NORM_EPSILON",
                 "layers.batch_norm:faint", "activation of itself"),
     two_percent("batch-norm-momentum", "networks/layers", "momentum=0.9",

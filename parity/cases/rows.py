@@ -35,7 +35,7 @@ SEEDS = {
 class Input:
     """`draws.draw_input` says what each kind holds. Only those in SMOOTH get a gradient."""
 
-    kind: Literal["normal", "positive", "sparse", "flat", "mask", "picture", "mask8"]
+    kind: Literal["normal", "positive", "sparse", "flat", "mask", "picture", "mask8", "tokens"]
     shape: tuple[int, ...]
     scale: float = 1.0
 

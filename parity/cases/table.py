@@ -36,6 +36,18 @@ ABLATED = replace(
     noise_suppression=False,
     adversarial_weight=0.0,
 )
+DINO = preset("dino").architecture
+# Two heads in each transformer, so that a mistake in splitting them shows.
+LITTLE = replace(
+    DINO,
+    trunk_size=42,
+    training_size=42,
+    trunk_width=128,
+    trunk_depth=3,
+    head_width=128,
+    discriminator=4,
+)
+PLAIN = RECIPES["plain"].method
 UNMATCHED = replace(PAPER, matching=False)
 
 # "Same" padding is right at odd sizes and wrong at even ones, so most cases have one of each.
@@ -54,6 +66,8 @@ POSITIVE, FLAT = Input("positive", LOGITS.shape), Input("flat", LOGITS.shape)
 GATE, SCALAR = Input("positive", (4, 6, 1, 1)), Input("positive", ())
 LARGE = (305, 336)  # ASPP's rate of 18 reaches another pixel
 BIG_IMAGE, BIG_MASK = Input("normal", (1, 3, *LARGE)), Input("mask", (1, 1, *LARGE))
+VIEW, MOVING = Input("picture", (4, 3, 42, 42)), Input("picture", (4, 6, 12, 12))
+TOKENS, CELLS = Input("normal", (4, 9, 12)), Input("mask", (4, 1, 14, 21))
 EAGER, COMPILED = ("eager",), ("compiled",)
 
 
@@ -61,7 +75,7 @@ def train_and_eval(
     level: str, subject: str, arguments: tuple[Any, ...], *inputs: Input, variant: str = ""
 ) -> list[Module]:
     # The steps and the predictions compile the whole networks, which takes seconds each.
-    modes = EAGER if IMAGE in inputs else MODES
+    modes = EAGER if {IMAGE, VIEW} & {*inputs} else MODES
     return [
         Module(level, subject, variant + mode, arguments, inputs, mode == "train", modes=modes)
         for mode in ("train", "eval")
@@ -102,6 +116,13 @@ LAYERS: list[Case] = [
         tuple(Input("normal", (4, n, 6)) for n in (11, 11, 15)),
         (70,),
     ),
+    Module("layer", "layers.Linear", "", (12, 7), (TOKENS,)),
+    Module("layer", "dinov2.layer_norm", "", (12,), (TOKENS,)),
+    Module("layer", "dinov2.layer_norm", "faint", (12,), (replace(TOKENS, scale=1e-3),)),
+    Function("layer", "dinov2.gelu", "", (TOKENS,)),
+    Function("layer", "dinov2.attend", "", (TOKENS,), (2,)),
+    Function("layer", "dinov2.patches", "", (features(3, 28, 42),)),
+    Function("layer", "dino.unfolded", "", (Input("normal", (4, 6, 12)), features(1, 4, 6))),
 ]
 
 SMALL_MAP, SMALL_MASK = features(6, 3, 4), Input("mask", (4, 1, 21, 29))
@@ -140,6 +161,13 @@ MODULES: list[Case] = [
     *train_and_eval("module", "two_stream.CRM", (5, 6), features(5), features(5)),
     *train_and_eval("module", "two_stream.Generator", (TINY,), IMAGE, IMAGE),
     Module("module", "discriminator.Discriminator", "", (TINY,), (features(1, 70, 99),)),
+    Module("module", "dinov2.TransformerBlock", "", (12, 2, 20), (TOKENS,)),
+    Module("module", "dinov2.DinoV2", "", (LITTLE,), (VIEW,), modes=EAGER),
+    *train_and_eval("module", "dino.Decoder", (3,), features(15, 6, 7), IMAGE),
+    *train_and_eval(
+        "module", "dino.DinoHead", (LITTLE,), Input("normal", (4, 9, 384)), VIEW, MOVING
+    ),
+    Module("module", "dino.DinoSaliency", "", (LITTLE,), (VIEW, MOVING), modes=EAGER),
 ]
 
 LOSSES: list[Case] = [
@@ -147,6 +175,7 @@ LOSSES: list[Case] = [
     Function("loss", "losses.image_sum", "448", (Input("flat", (2, 1, 448, 448), 1.4),)),
     Function("loss", "losses.bce", "", (LOGITS, TARGET)),
     Function("loss", "losses.bce", "saturated", (features(1, 13, 17, scale=60), TARGET)),
+    Function("loss", "losses.overlap", "", (LOGITS, TARGET, POSITIVE)),
     Function("loss", "losses.iou_loss", "", (LOGITS, TARGET, POSITIVE)),
     *both_recipes("uncertainty_weight", POSITIVE),
     *both_recipes("uncertainty_weight", FLAT, note="-flat"),
@@ -162,6 +191,17 @@ LOSSES: list[Case] = [
     Function(
         "loss", "losses.unlabelled_loss", "ablated", (*[LOGITS] * 3, TARGET, LOGITS), (ABLATED,), 3
     ),
+    Function("loss", "objectives.dino.edge_weight", "", (CELLS,)),
+    Function(
+        "loss",
+        "objectives.dino.map_loss",
+        "",
+        (features(1, 14, 21), CELLS, replace(CELLS, kind="positive")),
+    ),
+    *[
+        Function("loss", "objectives.dino.label_weight", x.label_weight, (LOGITS, TARGET), (x,))
+        for x in (replace(PLAIN, label_weight="doubt"), replace(PLAIN, label_weight="agreement"))
+    ],
 ]
 
 STEADY = Schedule(batch=2, rate=0.1, steps=4)
@@ -188,7 +228,9 @@ OPTIMIZERS: list[Case] = [
     Updates("schedule", "optimizers.Adam", "cosine", ADAM, COSINE),
 ]
 
+LITTLE_DINO = replace(preset("dino"), architecture=LITTLE)
 PREDICTIONS: list[Case] = [
+    Prediction("prediction", "dino.DinoSaliency.predict", "", "dino", LITTLE_DINO, (42, 42)),
     *[
         Prediction("prediction", f"{network}.predict", variant, kind, preset("tiny", recipe), size)
         for network, variant, kind, recipe, size in (
@@ -221,7 +263,15 @@ STEPS: list[Case] = [
     for recipe, size in (("paper", MIXED), ("released", ODD))
 ]
 STEPS += [
-    Steps("step", "objectives.guided", "", "labeler", preset("tiny", "guided"), ("crop",) * 4, ODD)
+    Steps("step", "objectives.guided", "", "labeler", preset("tiny", "guided"), ("crop",) * 4, ODD),
+    *[
+        Steps("step", "objectives.dino", variant, stage, config, (kind,) * 2, (42, 42), batch=2)
+        for variant, stage, config, kind in (
+            ("stills", "pretrain", LITTLE_DINO, "still"),
+            ("plain", "saliency", LITTLE_DINO, "video"),
+            ("paper", "saliency", replace(LITTLE_DINO, method=PAPER), "video"),
+        )
+    ],
 ]
 
 FULL_MODEL: list[Case] = [
@@ -232,6 +282,11 @@ FULL_MODEL: list[Case] = [
             ("guided.Refiner", (FULL,), (BIG_IMAGE, BIG_MASK)),
             ("two_stream.Generator", (FULL,), (BIG_IMAGE, BIG_IMAGE)),
             ("discriminator.Discriminator", (FULL,), (BIG_MASK,)),
+            (
+                "dino.DinoSaliency",
+                (DINO,),
+                (Input("picture", (1, 3, 392, 392)), Input("picture", (1, 6, 112, 112))),
+            ),
         )
     ],
     *[

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -27,9 +28,10 @@ from parity.sides.trace import tracing
 from ugpl.backends.constants import STEADY_STEPS
 from ugpl.backends.predictor import predictors_of
 from ugpl.backends.trainer import Trainer
+from ugpl.formats.checkpoint import Trunk
 from ugpl.formats.tensors import Weights
 from ugpl.models.registry import SPECS, checkpoint_of, stage_spec
-from ugpl.models.spec import FEATURES, MASK, Inputs
+from ugpl.models.spec import FEATURES, MASK, MOTION, TOKENS, Inputs, shape_of
 from ugpl.models.task import Arrays
 from ugpl.training.schedule import rate_factor, total_steps
 
@@ -139,10 +141,17 @@ class Run:
     def prediction(self, case: Prediction) -> None:
         spec, outputs = SPECS[case.kind], {}
         weights = draw_weights(self.backend.outline(spec, case.config).shapes)
-        predictors = predictors_of(self.backend, checkpoint_of(spec, case.config, weights))
+        checkpoint = checkpoint_of(spec, case.config, weights)
+        if spec.whole:
+            trunk = self._loaded(Build("dinov2.DinoV2", (case.config.architecture,)), False)
+            frozen = draw_weights(
+                {k: tuple(x.shape) for k, x in self.runtime.tensors(trunk).items()}
+            )
+            checkpoint = replace(checkpoint, trunk=Trunk(None, weights=frozen))
+        predictors = predictors_of(self.backend, checkpoint)
 
         def run(entry: str, draw: int) -> np.ndarray:
-            inputs = _batch(spec.entries[entry], 4, case.size, case.seed, draw)
+            inputs = _batch(spec.entries[entry], 4, case, draw)
             features = {x: earlier for x in spec.entries[entry] if x not in inputs}
             return predictors(entry)(**inputs, **features)
 
@@ -170,7 +179,7 @@ class Run:
         live, spec = self._live(networks), trainer.spec.steps[name]
 
         def batch(draw: int) -> Arrays:
-            return _batch(spec.inputs, case.batch, case.size, case.seed, step, draw)
+            return _batch(spec.inputs, case.batch, case, step, draw)
 
         def forward(draw: int) -> None:
             inputs = [self.side.tensor(array) for array in batch(draw).values()]
@@ -223,10 +232,15 @@ class Run:
         )
 
 
-def _batch(inputs: Inputs, count: int, size: tuple[int, int], *names: object) -> Arrays:
-    mask, picture = Input("mask8", (count, 1, *size)), Input("picture", (count, 3, *size))
+def _batch(inputs: Inputs, count: int, case: Prediction | Steps, *names: object) -> Arrays:
+    specs = {
+        MASK: Input("mask8", (count, 1, *case.size)),
+        TOKENS: Input("tokens", (count, *shape_of(TOKENS, case.config.architecture))),
+        MOTION: Input("picture", (count, *shape_of(MOTION, case.config.architecture))),
+    }
+    picture = Input("picture", (count, 3, *case.size))
     return {
-        name: draw_input(mask if kind is MASK else picture, name, *names)
+        name: draw_input(specs.get(kind, picture), name, case.seed, *names)
         for name, kind in inputs.items()
         if kind is not FEATURES
     }

@@ -36,6 +36,19 @@ class Convolution(nn.Conv2d):
         return functional.conv2d(x, weight, bias, self.stride, self.padding, self.dilation)
 
 
+class Linear(nn.Linear):
+    """It works on the last axis, and is `lowered` as a convolution is."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs)
+        self.may_lower = True
+        self.lowered: torch.dtype | None = None
+
+    def forward(self, x: Tensor) -> Tensor:
+        kind = self.lowered or self.weight.dtype
+        return functional.linear(x.to(kind), self.weight.to(kind), self.bias.to(kind))
+
+
 def batch_norm(channels: int, *follows: str) -> nn.BatchNorm2d:
     """Prediction folds it into the convolutions whose sum it `follows`, if they are named."""
     norm: Any = nn.BatchNorm2d(channels, eps=BATCH_NORM_EPSILON, momentum=0.1)
@@ -87,10 +100,16 @@ class Block(nn.Module):
     """A block is a convolution without bias, BatchNorm and, except in the skips, ReLU."""
 
     def __init__(
-        self, inputs: int, outputs: int, kernel: int, dilation: int = 1, relu: bool = True
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int,
+        dilation: int = 1,
+        relu: bool = True,
+        stride: int = 1,
     ) -> None:
         super().__init__()
-        self.conv = Convolution(inputs, outputs, kernel, dilation=dilation)
+        self.conv = Convolution(inputs, outputs, kernel, stride, dilation)
         self.bn = batch_norm(outputs, "conv")
         self.relu = nn.ReLU() if relu else nn.Identity()
 

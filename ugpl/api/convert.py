@@ -6,11 +6,13 @@ from pathlib import Path
 from ugpl.backends.opening import MIRRORS, open_backend
 from ugpl.errors import UgplError
 from ugpl.formats.checkpoint import Checkpoint
-from ugpl.inference.engine import require_onnx
+from ugpl.inference.engine import SHIPPED, require_onnx
 from ugpl.inference.export import export_checked
+from ugpl.models.registry import faster
 from ugpl.system.files import require_absent
 from weights_convert import formats
 from weights_convert.checkpoints import read_checkpoint, write_checkpoint
+from weights_convert.dinov2 import with_trunk
 
 EXPORTERS = {".onnx": "torch", ".mindir": "mindspore"}
 
@@ -29,7 +31,9 @@ def convert_file(source: Path, target: Path, authors: bool = False) -> Checkpoin
     return checkpoint
 
 
-def export_file(source: Path, target: Path) -> float:
+def export_file(
+    source: Path | None, target: Path, trunk: str | None = None, fast: bool = False
+) -> float:
     """Write ONNX or MindIR, and return its largest error against the network, in grey levels."""
     if target.suffix.lower() not in EXPORTERS:
         raise UgplError(f"{target} has no known extension. Use .onnx or .mindir.")
@@ -37,5 +41,7 @@ def export_file(source: Path, target: Path) -> float:
     if target.suffix.lower() == ".onnx":
         require_onnx()
     backend = open_backend(EXPORTERS[target.suffix.lower()], "cpu")
-    checkpoint = read_checkpoint(source, backend).require(("saliency", "labeler"), source)
+    file = source or SHIPPED
+    checkpoint = read_checkpoint(file, backend).require(("saliency", "labeler"), file)
+    checkpoint = with_trunk(faster(checkpoint) if fast else checkpoint, trunk)
     return export_checked(backend, checkpoint, target)

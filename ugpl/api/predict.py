@@ -57,6 +57,7 @@ def _with_suitable_flow(
 
 def _entries(clips: list[Clip], engine: Engine) -> dict[str, Entry]:
     shared = {"weights": content_digest([engine.file]), "precision": "int8" * engine.int8}
+    shared |= {"--fast": "yes"} if engine.fast else {}
     # A checkpoint of version 1 may not say what it saw, but the run that it lies in does.
     run = None if engine.checkpoint.seen else read_record(engine.file.resolve().parent)
     listed = {run.footage.get(name) for name in run.outputs.get("labels", ())} if run else set()

@@ -12,6 +12,7 @@ from ugpl.errors import UgplError
 from ugpl.evaluation.scores import Scores
 from ugpl.system.console import say
 from ugpl.system.files import replacing
+from ugpl.training.features import require_room
 from ugpl.training.run_data import gather
 from ugpl.training.run_folder import RunFolder
 from ugpl.training.stages import run_stages
@@ -35,8 +36,9 @@ def train_run(
             generated.generate(Path(scratch))
             config = replace(config, data=[scratch], stills=config.stills or f"{scratch}/stills")
         if config.model == "full" and backend.device.lower() == "cpu":
-            say("The full model's schedule takes days on a CPU. --model small is made for one.")
+            say("The full model's schedule takes days on a CPU. --model dino is made for one.")
         data = gather(config)
+        require_room(run, config, data, until)
         starts = read_starts(config, backend, TRAINED_STAGES)
         if not config.stills and "pretrain" not in starts.weights:
             say("Without --stills, pre-training is skipped.")

@@ -10,6 +10,7 @@ from ugpl.backends.ranks import ALONE
 from ugpl.config.schema import NetworkSettings
 from ugpl.formats.tensors import Weights, require_shapes
 from ugpl.models.spec import Spec
+from ugpl.system.host import has_bfloat16
 
 
 class Backend:
@@ -36,6 +37,11 @@ class Backend:
         chip = f" ({self.chip.name})" if self.chip.kind != "cpu" else ""
         ranks = f", with {self.group.size} ranks" if self.group.size > 1 else ""
         return f"{self.name} on {self.device}{chip}, in {self.arithmetic.precision}{ranks}"
+
+    def prefer_bfloat16(self) -> None:
+        """Take bfloat16 where it is twice as quick as float32: in PyTorch, on a CPU that has it."""
+        if (self.name, self.chip.kind) == ("torch", "cpu") and has_bfloat16():
+            self.arithmetic = arithmetic_for(self.name, self.chip, "bf16")
 
     def find(self, path: str) -> Any:
         """Return the mirror's class or function at a path such as `networks.resnet.ResNet`."""

@@ -3,6 +3,7 @@
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 BATCH_NORM_EPSILON = 1e-5
+LAYER_NORM_EPSILON = 1e-6
 
 MOST_AFFINITIES = 2**24  # that CFGMM works out at once for one image. `full` has 10 million.
 

@@ -1,14 +1,19 @@
 """A predictor runs one entry point of a trained network, on named arrays."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import cv2
 import numpy as np
 
 from ugpl.backends.backend import Backend
 from ugpl.backends.folding import folded
-from ugpl.formats.checkpoint import Checkpoint
+from ugpl.config.schema import Architecture
+from ugpl.formats.checkpoint import Checkpoint, Trunk
+from ugpl.formats.tensors import Weights
+from ugpl.models.initial import moved
 from ugpl.models.registry import checkpoint_spec
 from ugpl.models.task import Predictor, Predictors
 
@@ -19,8 +24,8 @@ def predictors_of(backend: Backend, checkpoint: Checkpoint) -> Predictors:
 
     @cache
     def network() -> Any:
-        built = backend.build(spec, checkpoint)
-        scaled, biases = folded(checkpoint.weights, runtime.norms(built))
+        built, weights = assembled(backend, checkpoint)
+        scaled, biases = folded(weights, runtime.norms(built))
         runtime.drop_batch_norms(backend.prepare(built, scaled, False), biases, backend.device)
         return built
 
@@ -30,6 +35,29 @@ def predictors_of(backend: Backend, checkpoint: Checkpoint) -> Predictors:
         return lambda **inputs: run(*(inputs[name] for name in spec.entries[entry]))
 
     return predictor
+
+
+def assembled(backend: Backend, checkpoint: Checkpoint) -> tuple[Any, Weights]:
+    """Return the network that predicts and its weights, with any frozen trunk's among them."""
+    spec = checkpoint_spec(checkpoint)
+    if not (spec.whole and checkpoint.trunk):
+        return backend.build(spec, checkpoint), checkpoint.weights
+    weights = moved(_on_grid(checkpoint.trunk, checkpoint.architecture.grid), "", "trunk.")
+    weights |= moved(checkpoint.weights, "", "head.")
+    return backend.find(spec.whole)(checkpoint.architecture), weights
+
+
+def trunk_predictor(backend: Backend, architecture: Architecture, trunk: Trunk) -> Predictor:
+    """Return a predictor of the trunk's tokens, which is built at its first use."""
+
+    @cache
+    def run() -> Predictor:
+        network = backend.find("networks.dinov2.DinoV2")(architecture)
+        return on_arrays(
+            backend, backend.prepare(network, _on_grid(trunk, architecture.grid), False)
+        )
+
+    return lambda frame: run()(frame)
 
 
 def on_arrays(backend: Backend, function: Callable) -> Callable[..., np.ndarray]:
@@ -44,3 +72,11 @@ def on_arrays(backend: Backend, function: Callable) -> Callable[..., np.ndarray]
             )
 
     return run
+
+
+def _on_grid(trunk: Trunk, grid: int) -> Weights:
+    """Return the trunk's weights, with its positions resized as DINOv2 resizes them."""
+    (stored,) = trunk.weights["positions"]
+    planes = stored.T.reshape(stored.shape[1], math.isqrt(len(stored)), -1)
+    resized = [cv2.resize(x, (grid, grid), interpolation=cv2.INTER_CUBIC) for x in planes]
+    return trunk.weights | {"positions": np.dstack(resized).reshape(1, grid**2, -1)}

@@ -39,7 +39,7 @@ def train(options: Namespace) -> None:
     framework, model = choose_framework(options.backend, options.device), (usual | given)["model"]
     out = options.out or Path("runs", f"{framework}-{model}")
     config = config_for(out, "train", given, **usual)
-    backend = _backend(options, config.precision)
+    backend = _backend(options, config.precision, quick=bool(config.trunk))
     for name, scores in train_run(config, out, backend, options.until).items():
         show(f"{TITLES[name]}: {scores}")
         for dataset, score in scores.datasets.items() if len(scores.datasets) > 1 else ():
@@ -49,7 +49,7 @@ def train(options: Namespace) -> None:
 
 def ablate(options: Namespace) -> None:
     plan = Plan(options.table, options.rows, _settings(options), options.out)
-    backend = _backend(options, plan.common["precision"])
+    backend = _backend(options, plan.common["precision"], quick=bool(plan.base.trunk))
     table = plan.run(lambda config, out, until: train_run(config, out, backend, until))
     for line in tables.as_text(table).splitlines():
         show(line)
@@ -80,7 +80,8 @@ def label(options: Namespace) -> None:
 
 def predict(options: Namespace) -> None:
     place = options.backend, options.device, options.precision, options.compile
-    say(f"Using {(engine := open_engine(options.weights, *place))}.")
+    engine = open_engine(options.weights, *place, trunk=options.trunk, fast=options.fast)
+    say(f"Using {engine}.")
     extras = ExtraOutputs(options.overlay, options.cutouts)
     write_predictions(options.source, engine, options.out, options.flow, options.split, extras)
     show(f"The maps are in {options.out}")
@@ -132,12 +133,14 @@ def convert(options: Namespace) -> None:
 
 
 def export(options: Namespace) -> None:
-    error = export_file(options.source, options.target)
+    error = export_file(options.source, options.target, options.trunk, options.fast)
     print(f"Wrote {options.target}. It is within {error:.1e} grey levels of the network.")
 
 
-def _backend(options: Namespace, precision: str | None) -> Backend:
+def _backend(options: Namespace, precision: str | None, quick: bool = False) -> Backend:
     backend = open_rank(options.backend, options.device, precision, options.compile)
+    if quick and not precision:
+        backend.prefer_bfloat16()
     say(f"Using {backend}.")
     return backend
 

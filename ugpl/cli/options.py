@@ -20,10 +20,11 @@ SUPPLIED_FLOW = "<sequence>/<frame>.flo or pictures, in place of DIS"
 SOURCE = "VIDEO|FOLDER|DATA"
 # `--help` lists these settings, each with its placeholder. It leaves the others to config.yaml.
 LISTED = {
-    "model": ("|".join(MODELS), "the networks' size"),
+    "model": ("|".join(MODELS), "the networks; dino is the most accurate"),
     "recipe": ("|".join(RECIPES), "the equations, and the labeler"),
     "every": ("N", "keep each Nth mask, and score the labels on the rest"),
     "imagenet": ("NAME|FILE", "ImageNet weights: a Hugging Face name or a local file"),
+    "trunk": ("NAME|FILE", "dino's frozen DINOv2: a Hugging Face name or a local file"),
     "init": ("FILE", "checkpoints that their stages start from"),
     "seed": ("N", "default: 0"),
     "data": ("DATA", "one or more datasets"),
@@ -67,6 +68,10 @@ class Parser(argparse.ArgumentParser):
     def extra_outputs(self) -> None:
         self.flag("--overlay", "also write <sequence>/overlay.mp4")
         self.flag("--cutouts", "also write <sequence>/cutouts/<frame>.png, with alpha")
+
+    def trunk_and_speed(self) -> None:
+        self.flag("--fast", "run a dino model at a smaller size, for slightly worse maps")
+        self.add_argument("--trunk", metavar=LISTED["trunk"][0], help=LISTED["trunk"][1])
 
     def settings(self, defaults: str, without: Iterable[str] = ()) -> None:
         """Add `--config`, and an option for each setting."""
@@ -145,13 +150,18 @@ def _parser() -> Parser:
     label.path("--weights", "FILE", "a labeler (default: train one on DATA's masks)")
     label.split("train")
     label.extra_outputs()
-    label.settings("It trains small with the guided recipe.", {*PATHS, "pseudo_share"} - {"init"})
+    label.settings(
+        "It trains small with the guided recipe.",
+        {*PATHS, "pseudo_share", "trunk", "cache_limit"} - {"init"},
+    )
     label.place()
 
     predict = command("predict", "Write a saliency map for every frame.")
-    predict.path("source", SOURCE)
-    predict.path("--weights", "FILE", "a run's saliency.safetensors, or its .onnx", required=True)
+    predict.path("source", "VIDEO|PICTURE|FOLDER|DATA")
     predict.path("--out", "DIR", FOLDERS, required=True)
+    about = "a run's saliency.safetensors, or its .onnx (default: the model that ships)"
+    predict.path("--weights", "FILE", about)
+    predict.trunk_and_speed()
     predict.path("--flow", "DIR", SUPPLIED_FLOW)
     predict.split("all")
     predict.extra_outputs()
@@ -175,8 +185,9 @@ def _parser() -> Parser:
     convert.choice("--names", ("mirror", "authors"), "the keys to write (default: mirror)")
 
     export = command("export", "Write a saliency network or a labeler as ONNX or MindIR.")
-    export.path("source", "FILE", "a checkpoint")
+    export.path("source", "FILE", "a checkpoint (default: the model that ships)", nargs="?")
     export.path("target", "TARGET.onnx|.mindir")
+    export.trunk_and_speed()
 
     doctor = command("doctor", "Check the install, and take a training step on each device.")
     doctor.epilog = "Without --backend and --device, it tries all that it finds."

@@ -9,7 +9,16 @@ from typing import Any, get_type_hints
 from jsonargparse import ArgumentError, ArgumentParser
 
 from ugpl.config.presets import MODELS, RECIPES
-from ugpl.config.schema import PATH_LISTS, PATHS, TRAINED_STAGES, TYPES, Config, Settings
+from ugpl.config.schema import (
+    PATCH,
+    PATH_LISTS,
+    PATHS,
+    PRETRAINED,
+    TRAINED_STAGES,
+    TYPES,
+    Config,
+    Settings,
+)
 from ugpl.errors import UgplError
 
 CHOICES: dict[str, Mapping] = {"model": MODELS, "recipe": RECIPES}
@@ -59,6 +68,7 @@ def layered(under: Settings, over: Settings) -> Settings:
 
 def require_in_range(settings: Settings) -> None:
     least = {"every": 1, "sparse_every": 1, "architecture.size": 32, "architecture.width": 2}
+    least |= {"method.glance_every": 1} | _least_of_dino(settings)
     for stage in TRAINED_STAGES:
         if settings[f"{stage}.batch"] < 2:
             raise UgplError(
@@ -83,9 +93,31 @@ def require_in_range(settings: Settings) -> None:
         raise UgplError("sparse adds to data, and there is none. Give the dataset as --data.")
 
 
+def _least_of_dino(settings: Settings) -> dict[str, int]:
+    """Return the least values of the sizes that only a model with a trunk has."""
+    units = {
+        "trunk_size": PATCH,
+        "training_size": PATCH,
+        "trunk_width": 64,
+        "trunk_depth": 3,
+        "head_width": 64,
+    }
+    least = {f"architecture.{name}": x for name, x in (units | {"head_depth": 1}).items()}
+    if not MODELS[settings["model"]].trunk:
+        if given := [key for key in ("trunk", *least) if settings[key]]:
+            raise UgplError(f"{given[0]} is a setting of --model dino. Drop it, or choose that.")
+        return dict.fromkeys(least, 0)
+    if not settings["trunk"]:
+        raise UgplError("This model needs a trunk. Give a DINOv2's name or file with --trunk.")
+    for key, unit in least.items():
+        if settings[key] % unit:
+            raise UgplError(f"{key} must be a multiple of {unit}, not {settings[key]}.")
+    return least
+
+
 def _value(key: str, given: Any) -> Any:
     value = given
-    if isinstance(given, str) and key != "imagenet":
+    if isinstance(given, str) and key not in PRETRAINED:
         value = re.sub(r"^0+(?=\d)", "", given.lower())  # or 010 would be read as octal
     parser, hint = ArgumentParser(exit_on_error=False), TYPES[key]
     parser.add_argument("--value", type=hint)

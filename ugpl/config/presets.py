@@ -3,6 +3,7 @@
 Each network's own schedules are in its spec, under ugpl/models/.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from ugpl.config.schema import Architecture, Method
@@ -11,6 +12,10 @@ from ugpl.config.schema import Architecture, Method
 class Model(NamedTuple):
     architecture: Architecture
     imagenet: str | None  # without ImageNet weights, the backbone starts from random ones
+    recipe: str = "paper"  # unless another is named
+    pretrain: str = "stream"
+    saliency: str = "two_stream"
+    trunk: str | None = None
 
 
 class Recipe(NamedTuple):
@@ -18,20 +23,27 @@ class Recipe(NamedTuple):
     labeler: str = "matching"
 
 
+# These trunks set their own width and depth. Any other DINOv2 needs both as settings.
+TRUNKS = {"facebook/dinov2-small": (384, 12), "facebook/dinov2-base": (768, 12)}
+
 # fmt: off
+SMALL = Architecture(size=224, bottleneck=False, depths=(2, 2, 2), dilations=(2, 2), stem=64,
+                     width=64, detail=32, rates=(3, 6, 9), discriminator=16)
 MODELS = {
     "full": Model(  # the paper's
         Architecture(size=448, bottleneck=True, depths=(3, 4, 6), dilations=(2, 1, 1), stem=64,
                      width=256, detail=48, rates=(6, 12, 18), discriminator=64),
         imagenet="timm/resnet50.tv_in1k"),
-    "small": Model(  # for CPUs
-        Architecture(size=224, bottleneck=False, depths=(2, 2, 2), dilations=(2, 2), stem=64,
-                     width=64, detail=32, rates=(3, 6, 9), discriminator=16),
-        imagenet="timm/resnet18.tv_in1k"),
+    "small": Model(SMALL, imagenet="timm/resnet18.tv_in1k"),  # the paper's networks, for CPUs
     "tiny": Model(  # for the demo and tests
         Architecture(size=64, bottleneck=False, depths=(1, 1, 1), dilations=(2,), stem=8,
                      width=16, detail=8, rates=(1, 2, 3), discriminator=4),
         imagenet=None),
+    "dino": Model(  # the most accurate, whose trained weights ship
+        replace(SMALL, trunk_size=392, training_size=336, trunk_width=384, trunk_depth=12,
+                head_width=192, head_depth=2),
+        imagenet="timm/resnet18.tv_in1k", recipe="plain", pretrain="dino_stills", saliency="dino",
+        trunk="facebook/dinov2-small"),
 }
 # fmt: on
 
@@ -52,4 +64,5 @@ RECIPES = {
     "paper": Recipe(Method()),
     "released": Recipe(RELEASED),
     "guided": Recipe(Method(), labeler="guided"),
+    "plain": Recipe(Method(adversarial_weight=0.0, noise_suppression=False), labeler="guided"),
 }

@@ -1,6 +1,6 @@
 """The settings that decide a run's result. Each field is also an option and a config file's key."""
 
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field, is_dataclass, replace
 from typing import Any, Literal, Protocol, get_type_hints
 
 STAGES = ("pretrain", "labeler", "labels", "saliency")
@@ -8,6 +8,8 @@ TRAINED_STAGES = ("pretrain", "labeler", "saliency")  # each is a field of `Conf
 # These fields of a `Config` hold lists of paths, and the others in PATHS hold one.
 PATH_LISTS = ("data", "sparse", "val", "init")
 PATHS = (*PATH_LISTS, "stills", "flow", "labels")
+PRETRAINED = ("imagenet", "trunk")  # each is a Hugging Face name or a local file
+PATCH = 14  # pixels along the side of one of DINOv2's tokens
 
 Settings = dict[str, Any]  # under dotted keys, such as `labeler.steps`
 
@@ -25,6 +27,31 @@ class Architecture:
     detail: int  # channels of the skips
     rates: tuple[int, int, int]  # ASPP's dilations
     discriminator: int  # channels of the discriminator's first convolution
+    # These are for `dino`, whose labeler alone has the sizes above. Other models leave them at 0.
+    trunk_size: int = 0  # DINOv2 sees each view at this side, which is a multiple of PATCH
+    training_size: int = 0  # the same in training, where less saves time and disk
+    trunk_width: int = 0
+    trunk_depth: int = 0
+    head_width: int = 0  # channels of the head's transformer, a multiple of 64
+    head_depth: int = 0
+
+    @property
+    def in_training(self) -> "Architecture":
+        return replace(self, trunk_size=self.training_size)
+
+    @property
+    def grid(self) -> int:
+        """Return the number of tokens along a side."""
+        return self.trunk_size // PATCH
+
+    @property
+    def trunk_heads(self) -> int:
+        return max(self.trunk_width // 64, 1)
+
+    @property
+    def trunk_taps(self) -> tuple[int, ...]:
+        """Return the blocks whose tokens the head reads, which end each third of the trunk."""
+        return tuple(third * self.trunk_depth // 3 - 1 for third in (1, 2, 3))
 
     @property
     def channels(self) -> tuple[int, ...]:
@@ -57,6 +84,9 @@ class Method:
     flip_motion: bool = True  # a flipped frame shows the flipped motion, not the mirrored picture
     still_steps: bool = False  # steps 0, 3, 6, ... of each epoch train on still images
     still_weight: float = 0.8  # of the saliency network's still steps
+    # `dino` can also weigh a pseudo label by how decided it is, or by how far the network agrees.
+    label_weight: Literal["none", "doubt", "agreement"] = "none"
+    glance_every: int = 3  # `dino` sees each Nth frame whole, and every frame from close by
 
 
 @dataclass(frozen=True)
@@ -105,6 +135,8 @@ class Config:
     saliency: Stage
     discriminator_rate: float = 3e-5
     imagenet: str | None = None  # a Hugging Face name or a local file
+    trunk: str | None = None  # DINOv2's weights, named in the same way
+    cache_limit: float = 64.0  # GB that the trunk's features may take on disk
     # The precision of convolutions and activations is by default the one that suits the chip.
     precision: Literal["fp32", "tf32", "fp16", "bf16"] | None = None
     seed: int = 0

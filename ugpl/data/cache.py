@@ -12,6 +12,8 @@ from ugpl.system.console import progress
 from ugpl.system.files import remove_if_empty, remove_partial, replacing
 from ugpl.system.threads import prefetch
 
+STILLS = ".stills-"  # starts the names of the clips that still images are cached under
+
 
 class Cache:
     """It holds arrays by their frame and their name, such as "frame" or "flow"."""

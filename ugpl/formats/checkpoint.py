@@ -20,6 +20,15 @@ Seen = dict[str, list[int]]
 
 
 @dataclass(frozen=True)
+class Trunk:
+    """A frozen trunk is named in a checkpoint, and its weights stay in their own file."""
+
+    name: str | None  # on Hugging Face, unless it is only a local file
+    digest: str = ""  # of that file
+    weights: Weights = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Checkpoint:
     network: str  # the part that it plays in a run, such as "labeler"
     kind: str  # its folder in ugpl/models/, such as "guided"
@@ -30,11 +39,14 @@ class Checkpoint:
     flow: str | None  # "dis" or "supplied", for a network that reads flow
     weights: Weights = field(default_factory=dict)
     seen: Seen = field(default_factory=dict)
+    trunk: Trunk | None = None
 
     def description(self) -> dict:
         """Return the metadata."""
-        stated = asdict(replace(self, weights={}))
-        del stated["weights"]
+        stated = asdict(replace(self, weights={}, trunk=None))
+        del stated["weights"], stated["trunk"]
+        if self.trunk:
+            stated["trunk"] = {"name": self.trunk.name, "digest": self.trunk.digest}
         return version_of(CHECKPOINT_MIGRATIONS) | stated
 
     @staticmethod
@@ -44,6 +56,8 @@ class Checkpoint:
             fields = migrated(json.loads(metadata), path, CHECKPOINT_MIGRATIONS)
             for name, section in (("architecture", Architecture), ("method", Method)):
                 fields[name] = _made(section, fields[name], path)
+            if "trunk" in fields:
+                fields["trunk"] = _made(Trunk, fields["trunk"], path)
             return _made(Checkpoint, fields, path)
         except UNREADABLE as error:
             raise UgplError(

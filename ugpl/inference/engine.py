@@ -1,10 +1,11 @@
 """An engine is a trained network with what will run it: a framework, or onnxruntime on a CPU."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from ugpl.backends.backend import Backend
 from ugpl.backends.opening import open_backend, open_rank
@@ -13,9 +14,15 @@ from ugpl.backends.ranks import ALONE, ProcessGroup, launched_for
 from ugpl.data.clips import Clip
 from ugpl.errors import UgplError
 from ugpl.formats.checkpoint import Checkpoint
+from ugpl.inference import exports
 from ugpl.inference.export import export_unchecked
+from ugpl.models.registry import checkpoint_spec, faster
 from ugpl.models.task import Predictors
+from ugpl.system.host import has_vnni
 from weights_convert.checkpoints import read_checkpoint
+from weights_convert.dinov2 import with_trunk
+
+SHIPPED = Path(__file__).parents[1] / "weights" / "saliency.safetensors"
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,7 @@ class Engine:
     backend: Backend | None  # runs the network or exports it, unless the file is exported already
     onnx: bool = False
     int8: bool = False
+    fast: bool = False
 
     @property
     def group(self) -> ProcessGroup:
@@ -35,55 +43,103 @@ class Engine:
             f"onnx on cpu, in {'int8' if self.int8 else 'fp32'}" if self.onnx else str(self.backend)
         )
 
+    @property
+    def calibrates(self) -> bool:
+        """Convolutions in int8 need their ranges beforehand. A transformer finds its own."""
+        return self.int8 and not checkpoint_spec(self.checkpoint).whole
+
     def predictors(self, clips: list[Clip]) -> Predictors:
-        """Return the network's predictors. int8 is calibrated on the clips."""
+        """Return the network's predictors. If it `calibrates`, it does so on the clips."""
         if self.backend and not self.onnx:
             return predictors_of(self.backend, self.checkpoint)
         from ugpl.inference.onnx.session import Session  # an extra
 
-        with TemporaryDirectory() as scratch:
-            file = Path(scratch, "network.onnx") if self.backend else self.file
-            if self.backend:
-                export_unchecked(self.backend, self.checkpoint, file)
+        plain = not (self.backend or self._is_quantized)
+        with nullcontext(self.file) if plain else exports.kept(self._key, self._export) as file:
             session = Session(file)
-            if self.int8:
+            if self.calibrates:
                 from ugpl.inference.onnx.int8 import calibrated  # float32 needs no quantiser
 
                 session = calibrated(file, session, self.checkpoint, clips)
         return {"predict": session}.__getitem__
 
+    def with_trunk(self, source: str | None) -> "Engine":
+        """Read any frozen trunk, unless an exported file holds it already."""
+        if not self.backend and source:
+            raise UgplError(f"{self.file} holds the whole network. Drop --trunk.")
+        if not self.backend or (self.onnx and not source and exports.is_kept(self._key)):
+            return self
+        return replace(self, checkpoint=with_trunk(self.checkpoint, source))
+
+    @property
+    def _is_quantized(self) -> bool:
+        return self.int8 and not self.calibrates
+
+    @cached_property
+    def _key(self) -> str:
+        return exports.key_of(self.file, self.fast, self._is_quantized)
+
+    def _export(self, target: Path) -> None:
+        if self.backend:
+            export_unchecked(self.backend, self.checkpoint, target)
+        if self._is_quantized:
+            from ugpl.inference.onnx.int8 import quantize_products
+
+            source = target if self.backend else self.file
+            quantize_products(source, target, checkpoint_spec(self.checkpoint).stays_float)
+
 
 def open_engine(
-    weights: Path,
+    weights: Path | None,
     name: str | None = None,
     device: str | None = None,
     precision: str | None = None,
     compiled: bool = False,
     opener: Callable[..., Backend] = open_rank,
     networks: tuple[str, ...] = ("saliency",),
+    trunk: str | None = None,
+    fast: bool = False,
 ) -> Engine:
     """Unless a framework is named, a lone CPU runs a saliency network in onnxruntime."""
     name, device, precision = (x and x.lower() for x in (name, device, precision))
-    exported, int8 = weights.suffix.lower() == ".onnx", precision == "int8"
-    if not (exported or name == "onnx" or int8):
+    file = weights or SHIPPED
+    if file.suffix.lower() == ".onnx" or name == "onnx" or precision == "int8":
+        _require_fit_for_onnx(name, device, precision, compiled)
+        engine = _in_onnx(file, precision == "int8")
+    else:
         backend = opener(name, device, precision, compiled)
-        network = read_checkpoint(weights, backend).require(networks, weights)
+        network = read_checkpoint(file, backend).require(networks, file)
         plain = (backend.name, backend.device, backend.arithmetic.precision, backend.group.size)
         suits_onnx = plain == ("torch", "cpu", "fp32", 1) and network.network == "saliency"
-        return Engine(
-            network, weights, backend, suits_onnx and not (name or compiled) and has_onnx()
+        engine = Engine(
+            network, file, backend, suits_onnx and not (name or compiled) and has_onnx()
         )
-    _require_fit_for_onnx(name, device, precision, compiled)
+    if checkpoint_spec(engine.checkpoint).whole and not precision:  # it loses next to nothing
+        if engine.onnx:
+            engine = replace(engine, int8=has_vnni())
+        elif engine.backend:
+            engine.backend.prefer_bfloat16()
+    if fast and not engine.backend:
+        raise UgplError(
+            f"{file} was exported at one size. Drop --fast, or give it to `ugpl export`."
+        )
+    if fast:
+        engine = replace(engine, checkpoint=faster(engine.checkpoint), fast=True)
+    return engine.with_trunk(trunk)
+
+
+def _in_onnx(file: Path, int8: bool) -> Engine:
+    exported = file.suffix.lower() == ".onnx"
     if not (exported or find_spec("torch")):
         raise UgplError(
-            f"Only PyTorch can turn {weights} into ONNX. Run `ugpl export` on a host that has it, "
+            f"Only PyTorch can turn {file} into ONNX. Run `ugpl export` on a host that has it, "
             "and give its .onnx file as --weights."
         )
     from ugpl.inference.onnx.files import description  # an extra
 
     exporter = None if exported else open_backend("torch", "cpu")
-    network = read_checkpoint(weights, exporter) if exporter else description(weights)
-    return Engine(network.require(("saliency",), weights), weights, exporter, True, int8)
+    network = read_checkpoint(file, exporter) if exporter else description(file)
+    return Engine(network.require(("saliency",), file), file, exporter, True, int8)
 
 
 def has_onnx() -> bool:

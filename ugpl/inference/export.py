@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from ugpl.backends.backend import Backend
-from ugpl.backends.predictor import predictors_of
+from ugpl.backends.predictor import assembled, predictors_of
 from ugpl.backends.trial import random_sample
 from ugpl.errors import UgplError
 from ugpl.formats.checkpoint import Checkpoint
@@ -35,8 +35,7 @@ def export_checked(backend: Backend, checkpoint: Checkpoint, target: Path) -> fl
 
 
 def export_unchecked(backend: Backend, checkpoint: Checkpoint, path: Path) -> None:
-    network = backend.build(checkpoint_spec(checkpoint), checkpoint)
-    backend.prepare(network, checkpoint.weights, training=False)
+    network = backend.prepare(*assembled(backend, checkpoint), training=False)
     backend.find("export.export")(network, _inputs(checkpoint, seed=0), path)
     if path.suffix == ".onnx":
         from ugpl.inference.onnx.files import describe  # an extra
@@ -46,5 +45,5 @@ def export_unchecked(backend: Backend, checkpoint: Checkpoint, path: Path) -> No
 
 def _inputs(checkpoint: Checkpoint, seed: int) -> Arrays:
     types = checkpoint_spec(checkpoint).entries["predict"]
-    sample = random_sample(types, task_of(checkpoint).input_side, seed)
+    sample = random_sample(types, task_of(checkpoint).input_side, seed, checkpoint.architecture)
     return {name: x[None].astype(np.float32, "C") for name, x in sample.items()}

@@ -49,7 +49,9 @@ def begin(
     earlier = manifest.read(out)
     for clip in (clip for clip in clips if clip.name in earlier):
         old, new, folder = earlier[clip.name], entries[clip.name], out / clip.name
-        other = [x for x in new.made_from if old.made_from.get(x) != new.made_from[x]]
+        other = [
+            x for x in new.made_from | old.made_from if old.made_from.get(x) != new.made_from.get(x)
+        ]
         if old.kind != new.kind or other:
             cause = (
                 f"as {old.kind}" if old.kind != new.kind else f"from other {' and '.join(other)}"

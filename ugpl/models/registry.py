@@ -7,7 +7,7 @@ from typing import Any
 from ugpl.config.presets import MODELS, RECIPES
 from ugpl.config.schema import Config
 from ugpl.errors import UgplError
-from ugpl.formats.checkpoint import OPTIMIZER, Checkpoint
+from ugpl.formats.checkpoint import OPTIMIZER, Checkpoint, Trunk
 from ugpl.formats.tensors import Weights
 from ugpl.models.spec import Spec
 from ugpl.models.task import Task
@@ -17,6 +17,8 @@ KINDS = (
     "matching",
     "guided",
     "two_stream",
+    "dino",
+    "dino_stills",
     "discriminator",
     "resnet",
 )
@@ -42,10 +44,18 @@ def task_of(checkpoint: Checkpoint) -> Task:
     return checkpoint_spec(checkpoint).task(checkpoint)
 
 
-def preset(model: str, recipe: str = "paper", **kinds: str) -> Config:
+def faster(checkpoint: Checkpoint) -> Checkpoint:
+    """Return the checkpoint under the settings of `--fast`."""
+    if not (change := checkpoint_spec(checkpoint).faster):
+        raise UgplError(f"A {checkpoint.kind} network has no faster setting. Drop --fast.")
+    return change(checkpoint)
+
+
+def preset(model: str, recipe: str | None = None, **kinds: str) -> Config:
     """Return the settings of a model and a recipe. `kinds` gives stages other networks."""
-    (architecture, imagenet), (method, labeler) = MODELS[model], RECIPES[recipe]
-    kinds = {"pretrain": "stream", "labeler": labeler, "saliency": "two_stream"} | kinds
+    own = MODELS[model]
+    method, labeler = RECIPES[recipe := recipe or own.recipe]
+    kinds = {"pretrain": own.pretrain, "labeler": labeler, "saliency": own.saliency} | kinds
     stages: dict[str, Any] = {}
     for stage, kind in kinds.items():
         schedules = spec_of(kind, stage).schedules
@@ -54,9 +64,12 @@ def preset(model: str, recipe: str = "paper", **kinds: str) -> Config:
                 f"The {kind} network has no schedule for {model}. Choose another --model."
             )
         stages[stage] = replace(schedule, kind=kind)
-    return Config(model, recipe, architecture, method, **stages, imagenet=imagenet)
+    return Config(
+        model, recipe, own.architecture, method, **stages, imagenet=own.imagenet, trunk=own.trunk
+    )
 
 
 def checkpoint_of(spec: Spec, config: Config, weights: Weights, flow: str = "dis") -> Checkpoint:
     settings = config.model, config.recipe, config.architecture, config.method
-    return Checkpoint(spec.role, spec.kind, *settings, flow if spec.reads_flow else None, weights)
+    read, trunk = flow if spec.reads_flow else None, Trunk(config.trunk) if spec.whole else None
+    return Checkpoint(spec.role, spec.kind, *settings, read, weights, trunk=trunk)

@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import compress
@@ -34,6 +35,7 @@ class TrainingSet:
     stills: list[Still]
     cache: Cache
     labels: Path  # the folder of pseudo labels
+    trunk: Callable[..., np.ndarray] | None = None  # gives a frozen trunk's tokens for `frame`
 
     @cached_property
     def labelled(self) -> list[Frame]:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ugpl.config.schema import Stage
+from ugpl.config.schema import Architecture, Stage
+from ugpl.formats.checkpoint import Checkpoint
 from ugpl.models.task import Task
 
 
@@ -21,10 +22,18 @@ class Input(Enum):
     FLOW = "uint8 [B, 3, H, W], the colour-wheel picture of the motion"
     MASK = "uint8 [B, 1, H, W], with the object white"
     FEATURES = "float32, as another entry point returned them"
+    TOKENS = "float16 [B, grid x grid, 3 x trunk_width], as the frozen trunk gave them"
+    MOTION = "uint8 [B, 6, 4 x grid, 4 x grid], against the camera's, with 128 for none"
 
 
-PICTURE, FLOW, MASK, FEATURES = Input
+PICTURE, FLOW, MASK, FEATURES, TOKENS, MOTION = Input
 Inputs = Mapping[str, Input]  # in the order that the mirror's function takes them
+
+
+def shape_of(kind: Input, architecture: Architecture) -> tuple[int, ...]:
+    """Return the shape of one sample's TOKENS or MOTION, which follows the trunk's grid."""
+    grid = architecture.grid
+    return (grid**2, 3 * architecture.trunk_width) if kind is TOKENS else (6, 4 * grid, 4 * grid)
 
 
 class Step(NamedTuple):
@@ -43,7 +52,7 @@ class Step(NamedTuple):
 class Start(NamedTuple):
     """Every tensor under `prefix` comes from the `source` network, except those that are `new`."""
 
-    source: str  # "resnet" for ImageNet's weights, or "pretrain"
+    source: str  # "resnet" for ImageNet's weights, or a kind of pre-training network
     source_prefix: str
     prefix: str
     new: tuple[str, ...] = ()
@@ -54,6 +63,8 @@ class Spec:
     kind: str  # the name of its folder, which its checkpoints carry
     role: str  # "pretrain", "labeler", "saliency", "discriminator" or "resnet"
     network: str  # its class in each mirror
+    # A head on a frozen trunk is trained and stored alone. This class predicts with both.
+    whole: str | None = None
     built_from: tuple[str, ...] = ("architecture",)  # the arguments of that class
     settings: tuple[str, ...] = ()  # the fields of `Method` that it reads
     task: type[Task] = Task
@@ -66,10 +77,14 @@ class Spec:
     starts: tuple[Start, ...] = ()  # a later one wins where both give a tensor
     draw: Callable[[str, tuple[int, ...], int], np.ndarray] | None = None  # replaces `drawn`
     stays_float: str = "/logit/"  # int8 leaves the ONNX nodes alone whose names match this
+    faster: Callable[[Checkpoint], Checkpoint] | None = None  # the settings of `--fast`
 
     @property
     def reads_flow(self) -> bool:
         return FLOW in self.entries.get("predict", {}).values()
+
+    def fits(self, architecture: Architecture) -> bool:
+        return not self.whole or bool(architecture.trunk_size)
 
     @property
     def losses(self) -> list[str]:

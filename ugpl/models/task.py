@@ -41,6 +41,10 @@ class Task:
         """Store what `sample` will read. `mine` keeps the frames that are this rank's to store."""
         data.cache.fill(mine(data.labelled), self.cached, Clip.read_numbered, data.frame_and_mask)
 
+    def feature_bytes(self, data: TrainingSet) -> int:
+        """Return the disk that `fill_cache` takes for a trunk's features."""
+        return 0
+
     def sample(self, data: TrainingSet, draw: Draw) -> Sample:
         """Return one sample of the step that the draw names."""
         raise NotImplementedError
@@ -53,6 +57,10 @@ class Task:
         """Yield a map for each frame. A labeler leaves out the frames that have masks."""
         inputs = ahead(self.inputs(clip), 2 * BATCH) if clip.reads_ahead else self.inputs(clip)
         return maps_from(predictors("predict"), inputs)
+
+    def map_of(self, predictors: Predictors, clip: Clip, index: int) -> np.ndarray:
+        """Return one frame's map, for the report."""
+        return next(maps_from(predictors("predict"), self.inputs(clip, [index]), size=1))[1]
 
     def explain(self, predictors: Predictors, clip: Clip, index: int, shown: Arrays) -> Arrays:
         """Return more pictures of a frame for the report, beside those that are `shown` already."""

@@ -11,7 +11,7 @@ from ugpl.data.clips import Clip
 from ugpl.data.images import resize, size_of
 from ugpl.formats.checkpoint import Checkpoint
 from ugpl.models.registry import task_of
-from ugpl.models.task import Arrays, maps_from
+from ugpl.models.task import Arrays
 
 
 def frame_pictures(clip: Clip, index: int, side: int) -> Arrays:
@@ -41,6 +41,5 @@ class TrainingStrips:
         for role, task, predictors in self.networks:
             shown |= task.explain(predictors, clip.thinned(self.every), index, shown)
             if role == "saliency":
-                inputs = task.inputs(clip, [index])
-                shown["prediction"] = next(maps_from(predictors("predict"), inputs, size=1))[1]
+                shown["prediction"] = task.map_of(predictors, clip, index)
         return shown

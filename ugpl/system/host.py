@@ -84,6 +84,15 @@ def cpu_flags() -> str:
     return _field(Path("/proc/cpuinfo"), "flags") or ""
 
 
+def has_bfloat16() -> bool:
+    return "_bf16" in cpu_flags()  # AVX-512's or AMX's
+
+
+def has_vnni() -> bool:
+    """Say whether the CPU multiplies 8-bit integers and sums them in 32 bits."""
+    return "vnni" in cpu_flags()
+
+
 def ascend(
     versions: Mapping[str, str], environ: Mapping[str, str], wanted: bool, driver: Path
 ) -> Iterator[Check]:

@@ -17,7 +17,7 @@ from ugpl.training.ablation_tables import LABELERS, TABLES, Row
 from ugpl.training.run_folder import RunFolder
 from ugpl.training.settings import config_for, make_config
 
-EVERY = 10  # the paper's, in Tables 3 and 4
+USUAL = {"model": "full", "recipe": "paper", "every": 10}  # the paper's, in Tables 3 and 4
 HEADER = ("row", "dataset", "S", "max F", "MAE", "paper's S", "paper's max F", "paper's MAE")
 
 
@@ -34,7 +34,7 @@ class Plan:
         self, table: str, names: Sequence[str] | None, settings: Settings, out: Path
     ) -> None:
         self.table, self.given, self.out = table, settings, out
-        self.base = make_config(settings, model="full", every=EVERY)
+        self.base = make_config(settings, **USUAL)
         if not self.base.data:
             raise UgplError("An ablation needs a dataset. Give --data.")
         self.runs: dict[Path, Run] = {}
@@ -98,7 +98,7 @@ class Plan:
 
     def _add(self, name: str, settings: Settings, until: str) -> Path:
         own, out = self.shared | settings, self.out / name
-        config = config_for(out, "train", self.given | own, model="full", every=EVERY)
+        config = config_for(out, "train", self.given | own, **USUAL)
         RunFolder(out, "train", config).require_ours()
         # A stored run keeps its settings, but rows must share those that they do not set.
         for key, value in flatten(asdict(config)).items():

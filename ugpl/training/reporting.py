@@ -1,12 +1,12 @@
 """A run writes a report on itself when it ends."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from ugpl.backends.backend import Backend
 from ugpl.config.schema import TRAINED_STAGES
 from ugpl.evaluation.scores import Scores
-from ugpl.formats import checkpoint
+from ugpl.formats.checkpoint import Checkpoint
 from ugpl.models.registry import stage_spec
 from ugpl.reports.run_report import Subject, write_report
 from ugpl.reports.strips import TrainingStrips, map_pictures
@@ -18,12 +18,15 @@ SHOWN_NETWORKS = ("labeler", "discriminator", "saliency")
 
 
 def report_run(
-    backend: Backend, run: RunFolder, data: TrainingData, scores: Mapping[str, Scores]
+    backend: Backend,
+    run: RunFolder,
+    data: TrainingData,
+    scores: Mapping[str, Scores],
+    load: Callable[[str], Checkpoint],
 ) -> None:
     config, subjects = run.config, {}
     if run.has_maps(run.labels, data.train):
-        files = {name: run.checkpoint(name) for name in SHOWN_NETWORKS}
-        networks = (checkpoint.load(x, name) for name, x in files.items() if x.exists())
+        networks = (load(x) for x in SHOWN_NETWORKS if run.checkpoint(x).exists())
         strips = TrainingStrips(backend, networks, run.labels, config)
         subjects["labels"] = Subject(data.train, strips, scores.get("labels"))
     if run.has_maps(run.maps, data.val):

@@ -11,6 +11,7 @@ import yaml
 from ugpl.backends.ranks import ProcessGroup
 from ugpl.config.schema import Config
 from ugpl.data import names
+from ugpl.data.cache import STILLS
 from ugpl.data.clips import Clip
 from ugpl.data.guards import require_outside_data
 from ugpl.errors import UgplError, some
@@ -118,6 +119,7 @@ class RunFolder:
             self.folders = stored.folders if stored else free
             sequences = [self.labels / x.name for x in data.train]
             cached = [self.cache / x.name for clip in data.train for x in clip.by_object()]
+            cached += self.cache.glob(f"{STILLS}*")
             remove_partial(self.path, self.labels, self.maps, self.state, *sequences, *cached)
             if stored and self.command == "label":
                 self.rounds.end_if_changed(stored, record, data.train)

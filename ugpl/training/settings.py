@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ugpl.config.loading import as_config, flatten, layered, require_in_range, typed
-from ugpl.config.presets import MODELS, RECIPES
+from ugpl.config.presets import MODELS, RECIPES, TRUNKS
 from ugpl.config.schema import TRAINED_STAGES, TYPES, Config, Settings
 from ugpl.data.images import require_pixels
 from ugpl.errors import UgplError, some
@@ -26,7 +26,13 @@ def read_settings(file: Path | None, options: Settings) -> Settings:
     tree = read_yaml(file) if file else {}
     if not isinstance(tree, dict):
         raise UgplError(f"{file} must hold `name: value` lines, as a run's config.yaml does.")
-    return layered(typed(migrated_settings(flatten(tree))), typed(options))
+    stated, given = typed(migrated_settings(flatten(tree))), typed(options)
+    is_plain = stated.get("recipe") == "plain" and "method.adversarial_weight" in stated
+    if is_plain and given.get("recipe", "plain") != "plain":
+        raise UgplError(
+            f"{file} spells out the plain recipe. Remove `method` from it, or drop --recipe."
+        )
+    return layered(stated, given)
 
 
 def make_config(given: Mapping[str, Any], **defaults: Any) -> Config:
@@ -38,6 +44,13 @@ def make_config(given: Mapping[str, Any], **defaults: Any) -> Config:
     require_pixels((settings["architecture.size"],) * 2, "architecture.size")
     _require_true_names(config := as_config(settings))
     specs = [stage_spec(config, stage) for stage in TRAINED_STAGES]
+    if (
+        config.pretrain.kind not in {x.source for spec in specs for x in spec.starts}
+        and config.stills
+    ):
+        raise UgplError(f"None of this run's networks starts from {specs[0].kind}. Drop --stills.")
+    if config.flow and specs[-1].whole:
+        raise UgplError(f"The {specs[-1].kind} network computes its own motion. Drop --flow.")
     own = {name for spec in SPECS.values() for name in spec.settings}
     for key in sorted(f"method.{x}" for x in own.difference(*(x.settings for x in specs))):
         if settings[key] != usual[key]:
@@ -68,7 +81,11 @@ def stored_settings(record: RunRecord, out: Path) -> Settings:
 
 def _preset_for(chosen: Settings) -> Settings:
     kinds = {stage: chosen[key] for stage in TRAINED_STAGES if (key := f"{stage}.kind") in chosen}
-    return flatten(asdict(preset(chosen["model"], chosen.get("recipe", "paper"), **kinds)))
+    usual = flatten(asdict(preset(chosen["model"], chosen.get("recipe"), **kinds)))
+    sizes = TRUNKS.get(str(chosen.get("trunk")).lower(), ())
+    return usual | dict(
+        zip(("architecture.trunk_width", "architecture.trunk_depth"), sizes, strict=False)
+    )
 
 
 def _require_true_names(config: Config) -> None:
@@ -79,7 +96,8 @@ def _require_true_names(config: Config) -> None:
         ("recipe", "labeler", config.labeler.kind, {k: x.labeler for k, x in RECIPES.items()}),
     ):
         name = getattr(config, option)
-        for other in (x for x in presets if presets[x] == value != presets[name]):
+        others = [x for x in presets if x != "plain"]  # whose method is also an ablation's
+        for other in (x for x in others if presets[x] == value != presets[name]):
             raise UgplError(
                 f"The {option} is {name}, but the settings under {section} are {other}'s. "
                 f"Remove what the {option} should decide, or give --{option} {other}."

@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 
 from ugpl.backends.backend import Backend
-from ugpl.backends.predictor import predictors_of
+from ugpl.backends.predictor import predictors_of, trunk_predictor
 from ugpl.backends.ranks import MIN_SHARE
 from ugpl.backends.trainer import Trainer
 from ugpl.data.cache import Cache
-from ugpl.data.clips import Clip
+from ugpl.data.clips import Clip, Frame
 from ugpl.data.labels import Labels
 from ugpl.errors import UgplError
 from ugpl.formats import checkpoint
@@ -23,13 +23,14 @@ from ugpl.inference.maps import write_maps
 from ugpl.models.initial import initial_weights
 from ugpl.models.registry import checkpoint_of, stage_spec, task_of
 from ugpl.models.sampling import TrainingSet
+from ugpl.models.task import Task
 from ugpl.system.console import say
 from ugpl.training.batches import Batches
 from ugpl.training.loop import Loop
 from ugpl.training.metrics import logging
 from ugpl.training.run_data import TrainingData
 from ugpl.training.run_folder import RunFolder
-from ugpl.training.starts import Starts
+from ugpl.training.starts import Starts, sources_of
 from ugpl.training.state import Progress, SavedState
 
 
@@ -44,9 +45,11 @@ class Training:
         self.seen = {x: all_seen(own, starts.seen.get(x, {})) for x in ("labeler", "saliency")}
         self.group, self.stills, self.flow = backend.group, data.stills, data.flow
         self.clips = [clip.thinned(self.config.every) for clip in data.train]
+        self.trunk = starts.trunk
 
     def load(self, network: str) -> Checkpoint:
-        return checkpoint.load(self.run.checkpoint(network), network)
+        saved = checkpoint.load(self.run.checkpoint(network), network)
+        return replace(saved, trunk=saved.trunk and self.trunk)
 
     def write_labels(self, supplied: Mapping[str, Labels]) -> None:
         """Label every training frame, from the supplied labels or else with the run's labeler."""
@@ -65,7 +68,9 @@ class Training:
         run, specs = self.run, stage_spec(self.config, stage).with_adversary
         described = {
             role: replace(
-                checkpoint_of(x, self.config, {}, self.flow), seen=self.seen.get(role, {})
+                checkpoint_of(x, self.config, {}, self.flow),
+                seen=self.seen.get(role, {}),
+                trunk=self.trunk if x.whole else None,
             )
             for role, x in specs.items()
         }
@@ -88,8 +93,8 @@ class Training:
         )
         clips = [part for clip in self.clips for part in clip.by_object()]
         data = TrainingSet(config, clips, self.stills, Cache(run.cache), run.labels)
-        batches, own = Batches(stage, data, group), {clip.name for clip in group.share(clips)}
-        batches.task.fill_cache(data, lambda frames: [x for x in frames if x[0].name in own])
+        batches = Batches(stage, data, group)
+        self._fill_cache(batches.task, data)
         self.backend.release()
         weights = state.tensors() if progress.step else self._initial_weights(stage)
         trainer = Trainer(self.backend, config, stage, weights)
@@ -101,6 +106,15 @@ class Training:
         log = logging(run.metrics, run.events, stage, progress.step)
         with log if group.is_main else nullcontext(lambda row: None) as write:
             return Loop(trainer, batches, config, group, state, progress).fit(write)
+
+    def _fill_cache(self, task: Task, data: TrainingSet) -> None:
+        def mine(frames: list[Frame]) -> list[Frame]:
+            own = {x.name for x in self.group.share([*{x.name: x for x, _ in frames}.values()])}
+            return [x for x in frames if x[0].name in own]
+
+        sizes = self.config.architecture.in_training
+        trunk = trunk_predictor(self.backend, sizes, self.trunk) if self.trunk else None
+        task.fill_cache(replace(data, trunk=trunk), mine)
 
     def _progress(self, stage: str, state: SavedState) -> Progress:
         """A stage keeps the batch that it began with, since that sets what each step means."""
@@ -125,8 +139,11 @@ class Training:
         config, given = self.config, dict(self.starts)
         if self.stills and stage != "pretrain":
             given["pretrain"] = self.load("pretrain").weights
+        sources = sources_of(config, given)
         return {
             role: given.get(role)
-            or initial_weights(spec, self.backend.outline(spec, config).shapes, config.seed, given)
+            or initial_weights(
+                spec, self.backend.outline(spec, config).shapes, config.seed, sources
+            )
             for role, spec in stage_spec(config, stage).with_adversary.items()
         }

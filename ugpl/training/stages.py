@@ -12,6 +12,7 @@ from ugpl.formats.manifest import Entry
 from ugpl.inference.outputs import given_frames
 from ugpl.reports.preview import write_preview
 from ugpl.system.console import say
+from ugpl.training.features import clear_features
 from ugpl.training.reporting import report_run
 from ugpl.training.run_data import TrainingData
 from ugpl.training.run_folder import RunFolder
@@ -54,6 +55,8 @@ def run_stages(
             record("labels", run.labels, withheld)
     if "saliency" in stages:
         training.train("saliency")
+        if is_main:
+            clear_features(run)
         if not data.val:
             say("No sequence is left for validation, so no maps are written. Use `ugpl predict`.")
         training.write_maps(data.val)
@@ -69,5 +72,5 @@ def run_stages(
     }
     if is_main and not any(done.get(stage) for stage in STAGES[end:]):
         backend.release()
-        report_run(backend, run, data, scores)
+        report_run(backend, run, data, scores, training.load)
     return scores

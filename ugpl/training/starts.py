@@ -9,24 +9,28 @@ import numpy as np
 from ugpl.backends.backend import Backend
 from ugpl.config.schema import TRAINED_STAGES, Config
 from ugpl.errors import UgplError
-from ugpl.formats.checkpoint import Seen
+from ugpl.formats.checkpoint import Seen, Trunk
 from ugpl.formats.tensors import Weights, require_shapes
 from ugpl.models.initial import inherited
 from ugpl.models.registry import stage_spec
 from ugpl.models.spec import Spec
 from weights_convert.checkpoints import read_checkpoint
+from weights_convert.dinov2 import read_trunk
 from weights_convert.imagenet import read_imagenet
 
 
 class Starts(NamedTuple):
     weights: Mapping[str, Weights]  # by the network's role, with ImageNet's as "resnet"
     seen: Mapping[str, Seen]
+    trunk: Trunk | None = None
 
 
 def read_starts(config: Config, backend: Backend, stages: Sequence[str]) -> Starts:
     """Read what these stages start from, and refuse weights that would not fill their places."""
     specs = {k: x for s in TRAINED_STAGES for k, x in stage_spec(config, s).with_adversary.items()}
     weights, seen = {}, {}
+    wanted = config.trunk if any(specs[x].whole for x in stages) else None
+    trunk = read_trunk(wanted, config.architecture) if wanted else None
     for path in map(Path, config.init):
         given = read_checkpoint(path, backend).require(tuple(specs), path)
         if given.network in weights:
@@ -38,20 +42,29 @@ def read_starts(config: Config, backend: Backend, stages: Sequence[str]) -> Star
                 f"{source} is a {given.kind} network, but this run trains a {spec.kind}."
             )
         require_shapes(given.weights, backend.outline(spec, config).shapes, source)
+        if trunk and given.trunk and given.trunk.digest not in ("", trunk.digest):
+            raise UgplError(f"{source} was trained on another trunk. Give that one with --trunk.")
         weights[given.network], seen[given.network] = given.weights, given.seen
     fresh = [specs[x] for x in stages if x not in weights and (x != "pretrain" or config.stills)]
-    pretrained = bool(config.stills or "pretrain" in weights)
+    pretrained = config.pretrain.kind if config.stills or "pretrain" in weights else None
     if config.imagenet is not None and any(_needs_imagenet(x, pretrained) for x in fresh):
         weights["resnet"] = read_imagenet(config.imagenet, config, backend)
-    sources = dict(weights)
+    sources = sources_of(config, weights)
     if config.stills:  # pre-training's weights may not exist yet, and only their shapes are checked
         shapes = backend.outline(specs["pretrain"], config).shapes
-        sources["pretrain"] = {name: np.broadcast_to(0, shape) for name, shape in shapes.items()}
+        sources[config.pretrain.kind] = {
+            name: np.broadcast_to(0, shape) for name, shape in shapes.items()
+        }
     for spec in fresh:
         inherited(spec, backend.outline(spec, config).shapes, sources)
-    return Starts(weights, seen)
+    return Starts(weights, seen, trunk)
 
 
-def _needs_imagenet(spec: Spec, pretrained: bool) -> bool:
-    covered = tuple(x.prefix for x in spec.starts if x.source == "pretrain" and pretrained)
+def sources_of(config: Config, weights: Mapping[str, Weights]) -> dict[str, Weights]:
+    """Key the weights as a spec's `starts` names them, where pre-training goes by its kind."""
+    return {config.pretrain.kind if role == "pretrain" else role: x for role, x in weights.items()}
+
+
+def _needs_imagenet(spec: Spec, pretrained: str | None) -> bool:
+    covered = tuple(x.prefix for x in spec.starts if x.source == pretrained)
     return any(x.source == "resnet" and not x.prefix.startswith(covered) for x in spec.starts)

@@ -1,5 +1,10 @@
-"""A network in 8-bit integers is calibrated, and then checked, on the user's own frames."""
+"""Networks run in 8-bit integers.
 
+Convolutions are calibrated, and then checked, on the user's own frames. A transformer's matrix
+products find their ranges as they run.
+"""
+
+import logging
 import re
 import time
 from collections.abc import Iterator
@@ -17,7 +22,7 @@ from ugpl.inference.onnx.session import Session
 from ugpl.models.registry import checkpoint_spec, task_of
 from ugpl.models.task import Arrays, Prepared, Task, in_batches
 from ugpl.system.console import say
-from ugpl.system.host import cpu_flags
+from ugpl.system.host import cpu_flags, has_vnni
 
 SAMPLES = 24  # frames: every third is for the check, and the rest calibrate
 LARGEST_CHANGE = 0.15  # of the maps' area
@@ -49,6 +54,31 @@ def calibrated(
     return session
 
 
+def quantize_products(source: Path, target: Path, stays_float: str) -> None:
+    """Quantise each matrix product that has weights."""
+    model = files.read(source)
+    logging.disable(
+        logging.WARNING
+    )  # its advice on pre-processing, which such a graph needs none of
+    try:
+        quantization.quantize_dynamic(
+            model,
+            target,
+            op_types_to_quantize=["MatMul"],
+            nodes_to_exclude=[x.name for x in model.graph.node if re.search(stays_float, x.name)],
+            per_channel=True,
+            reduce_range=_overflows(),
+            extra_options={"MatMulConstBOnly": True},
+        )
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _overflows() -> bool:
+    """Without VNNI, x86 adds pairs of products in 16 bits, which 8-bit weights overflow."""
+    return "avx2" in cpu_flags() and not has_vnni()
+
+
 def _spread_over(clips: list[Clip], task: Task) -> Iterator[Prepared]:
     """Yield the inputs of frames at even steps through all the footage."""
     chosen = np.unique(np.linspace(0, sum(clip.length for clip in clips) - 1, SAMPLES).astype(int))
@@ -62,7 +92,6 @@ def _quantized(file: Path, feeds: Iterator[Arrays], stays_float: str) -> Session
         def get_next(self) -> Arrays | None:
             return next(feeds, None)
 
-    flags = cpu_flags()
     with TemporaryDirectory() as scratch:
         plain, result = Path(scratch, "plain.onnx"), Path(scratch, "int8.onnx")
         quantization.quant_pre_process(file, plain, skip_symbolic_shape=True)
@@ -74,8 +103,7 @@ def _quantized(file: Path, feeds: Iterator[Arrays], stays_float: str) -> Session
             op_types_to_quantize=OPERATORS,
             nodes_to_exclude=[x for x in nodes if re.search(stays_float, x)],
             per_channel=True,
-            # Without VNNI, x86 adds pairs of products in 16 bits, which 8-bit weights overflow.
-            reduce_range="avx2" in flags and "vnni" not in flags,
+            reduce_range=_overflows(),
             activation_type=quantization.QuantType.QUInt8,
             weight_type=quantization.QuantType.QInt8,
         )

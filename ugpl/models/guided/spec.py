@@ -30,11 +30,11 @@ SPEC = Spec(
     steps={"crop": Step("objectives.guided.crop_loss", INPUTS | {"mask": MASK})},
     schedules={
         model: replace(SCHEDULE, steps=steps)
-        for model, steps in {"full": 8000, "small": 4000, "tiny": 600}.items()
+        for model, steps in {"full": 8000, "small": 4000, "tiny": 600, "dino": 1200}.items()
     },
     starts=(
         Start("resnet", "", "resnet.", new=("resnet.prior.weight",)),
-        Start("pretrain", "trunk.resnet.", "resnet.", new=("resnet.prior.weight",)),
+        Start("stream", "trunk.resnet.", "resnet.", new=("resnet.prior.weight",)),
     ),
     draw=_draw,
 )

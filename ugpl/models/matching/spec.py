@@ -9,6 +9,7 @@ from ugpl.models.spec import FEATURES, MASK, PICTURE, Spec, Start, Step
 
 PAIR = {"reference": PICTURE, "reference_mask": MASK, "frame": PICTURE}
 ENCODED_PAIR = {"features": FEATURES, "reference_mask": MASK, "frame": PICTURE}
+SMALL = Stage(batch=4, rate=0.007, steps=900, cosine=True, warmup=40)
 
 SPEC = Spec(
     kind="matching",
@@ -35,12 +36,13 @@ SPEC = Spec(
     schedules={
         "full": Stage(batch=8, rate=0.005, epochs=70, drops=(25, 50)),
         "full/released": Stage(batch=10, rate=0.005, epochs=70, drops=(35, 55)),
-        "small": Stage(batch=4, rate=0.007, steps=900, cosine=True, warmup=40),
+        "small": SMALL,
+        "dino": SMALL,
         "tiny": Stage(batch=8, rate=0.03, steps=600, cosine=True, warmup=10),
     },
     starts=(
         Start("resnet", "", "encoder.trunk.resnet."),
-        Start("pretrain", "trunk.", "encoder.trunk."),
+        Start("stream", "trunk.", "encoder.trunk."),
     ),
     draw=partial(small_after_resnet, "labeler"),
 )

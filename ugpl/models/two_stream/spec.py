@@ -37,7 +37,7 @@ SPEC = Spec(
     starts=(
         Start("resnet", "", "rgb.trunk.resnet."),
         Start("resnet", "", "flow.trunk.resnet."),
-        Start("pretrain", "", "rgb."),
+        Start("stream", "", "rgb."),
     ),
     # CRM's gates and the logit cost little, and their errors would scale whole maps.
     stays_float=r"/logit/|/crm/(?!(.*/)?reduce/)",

@@ -1,0 +1,73 @@
+"""`dino`'s head learns by BCE and IoU. Eqs. 10 and 12-14 can add NS-GAN to that."""
+
+import torch
+from torch import Tensor
+
+from torch_ref import losses
+from torch_ref.losses import Losses, image_sum
+from torch_ref.networks.dino import DinoHead
+from torch_ref.networks.discriminator import Discriminator
+from torch_ref.networks.layers import resize, unit_range
+from ugpl.config.schema import PATCH, Method
+
+EDGE_WEIGHT = 6.0
+
+
+def edge_weight(target: Tensor) -> Tensor:
+    """Edges and thin parts count for more: they differ from the mean of their token's cell."""
+    batch, _, height, width = target.shape
+    cell = PATCH // 2
+    rows = target.reshape(batch, height, width // cell, cell).mean(3)
+    means = rows.reshape(batch, 1, height // cell, cell, width // cell).mean(3)
+    return 1 + EDGE_WEIGHT * (resize(means, target, aligned=False) - target).abs()
+
+
+def map_loss(logits: Tensor, target: Tensor, trust: Tensor) -> Tensor:
+    """Return BCE and IoU loss. An image that is trusted less counts for less in both."""
+    weight, share = (
+        trust * edge_weight(target),
+        image_sum(trust) / (trust.shape[2] * trust.shape[3]),
+    )
+    missed = 1 - losses.overlap(logits, target, weight)
+    return (weight * losses.bce(logits, target)).mean() + (share * missed).mean()
+
+
+def label_weight(logits: Tensor, label: Tensor, method: Method) -> Tensor:
+    """Return how far each pixel of a pseudo label is trusted. No gradient flows through it."""
+    ones = torch.ones_like(label)
+    if method.label_weight == "doubt":
+        return (2 * label - 1) * (2 * label - 1)
+    if method.label_weight == "agreement":
+        agreement = losses.overlap(logits, label, ones).detach()
+        return agreement.reshape(-1, 1, 1, 1) * ones
+    return ones
+
+
+def still_loss(head: DinoHead, _: Method, *batch: Tensor) -> Losses:
+    tokens, frame, motion, mask = batch
+    logits = head(tokens, frame, motion)
+    mask = resize(unit_range(mask), logits, aligned=False)
+    return (map_loss(logits, mask, torch.ones_like(mask)),)
+
+
+def video_loss(
+    head: DinoHead, discriminator: Discriminator, method: Method, *batch: Tensor
+) -> Losses:
+    """Return Eq. 14 and its terms, and then what the discriminator learns from.
+
+    The batch has three groups of tokens, frame, motion and target. The last has pseudo labels.
+    They pass together, so that BatchNorm sees stills and frames as one.
+    """
+    logits = head(*[torch.cat([batch[i], batch[i + 4], batch[i + 8]]) for i in range(3)])
+    mask = resize(unit_range(torch.cat([batch[3], batch[7]])), logits, aligned=False)
+    label = resize(unit_range(batch[11]), logits, aligned=False)
+    on_masks, on_labels = logits[: mask.shape[0]], logits[mask.shape[0] :]
+    prediction = torch.sigmoid(on_masks)
+    labelled = 2 * map_loss(on_masks, mask, torch.ones_like(mask))  # for two groups
+    adversarial = losses.adversarial_loss(discriminator(prediction))
+    weight = label_weight(on_labels, label, method)
+    if method.noise_suppression:
+        weight = weight * torch.sigmoid(discriminator(label)).detach()
+    pseudo = map_loss(on_labels, label, weight)
+    total = losses.generator_loss(labelled, adversarial, pseudo, method)
+    return total, labelled, adversarial, pseudo, prediction, mask
