@@ -54,9 +54,6 @@ def plain_step(config: Config, stage: str, device: str) -> Work:
     """Train with `backward` and PyTorch's default optimisers, and read the loss at each step."""
     import torch
 
-    pass
-    pass
-
     backend, method, spec = open_backend("torch", "cpu"), config.method, stage_spec(config, stage)
     networks = [
         _loaded(backend, spec.with_adversary[role], config, weights, device).train()

@@ -14,7 +14,7 @@ from ugpl.backends.backend import Backend
 from ugpl.backends.opening import open_backend
 from ugpl.backends.predictor import predictors_of
 from ugpl.data import flow, generated
-from ugpl.data.images import network_input, resize
+from ugpl.data.images import Size, network_input, resize
 from ugpl.data.video import read_video
 from ugpl.formats.checkpoint import Checkpoint
 from ugpl.models.registry import SPECS, checkpoint_of, preset
@@ -28,12 +28,12 @@ class Footage:
     folder: Path
     source: Path | None  # a video, in place of a generated scene
 
-    def video(self, length: int) -> Path:
-        path = self.folder / f"{length}.mp4"
+    def video(self, length: int, size: Size = SIZE) -> Path:
+        path = self.folder / f"{length}-{size[1]}p.mp4"
         with av.open(str(path), "w") as container:
             stream = container.add_stream("libx264", rate=24, options={"preset": "veryfast"})
-            stream.width, stream.height = SIZE
-            for frame in islice(cycle(frame for frame, _ in self._shots()), length):
+            stream.width, stream.height = size
+            for frame in islice(cycle(resize(x, size) for x, _ in self._shots()), length):
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
             container.mux(stream.encode())
         return path

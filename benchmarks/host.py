@@ -14,8 +14,8 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.speed import RESNETS
 from ugpl.backends.chips import PRECISIONS, is_ascend
-from ugpl.config.presets import MODELS
 from ugpl.errors import UgplError, printable
 from ugpl.system.files import require_absent, write_text
 from ugpl.system.host import installed
@@ -124,7 +124,7 @@ def main() -> None:
     parser.add_argument("--device", required=True, help="Ascend, cuda or cpu, or one with :N")
     parser.add_argument("--backend", type=str.lower, choices=("torch", "mindspore"))
     parser.add_argument("--precision", type=str.lower, choices=PRECISIONS)
-    parser.add_argument("--model", choices=MODELS, help="to time (default: full; small on a CPU)")
+    parser.add_argument("--model", choices=RESNETS, help="to time (default: full; small on a CPU)")
     parser.add_argument("--out", type=Path, metavar="FILE", help="default: runs/host-<time>.txt")
     options = parser.parse_args()
     path = options.out or Path("runs", f"host-{time.strftime('%F-%H%M%S')}.txt")

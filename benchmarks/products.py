@@ -2,7 +2,7 @@
 
 import math
 import shutil
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,13 +54,14 @@ def described(place: Place) -> tuple[str, Chip, str]:
     return backend.name, backend.chip, str(backend)
 
 
-def predict(place: Place, weights: Path, video: Path, out: Path) -> Work:
+def predict(place: Place, weights: Path | None, video: Path, out: Path, fast: bool = False) -> Work:
     """Time all of `ugpl predict`. The set-up has one whole run, as the command would take."""
-    if place.precision == "int8":
+    if place.precision == "int8" and weights:
         from ugpl.inference.onnx import int8
 
         int8.LARGEST_CHANGE = math.inf  # random weights fare badly, but take the same time
-    engine = WarmEngine(**vars(open_engine(weights, *place)))
+    opened = open_engine(weights, *place, fast=fast)
+    engine = WarmEngine(*(getattr(opened, x.name) for x in fields(opened)))
 
     def work() -> int:
         shutil.rmtree(out, ignore_errors=True)

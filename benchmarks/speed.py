@@ -18,9 +18,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks import baselines, products
-from benchmarks.footage import Footage
+from benchmarks.footage import SIZE, Footage
 from benchmarks.products import Place
-from benchmarks.timing import Contender, Work, apart, compare, once
+from benchmarks.timing import Contender, Work, apart, compare, of_command, once
 from ugpl.backends.chips import precisions_of
 from ugpl.backends.opening import MIRRORS
 from ugpl.config.presets import MODELS
@@ -30,7 +30,20 @@ from ugpl.models.registry import preset
 from ugpl.system.failures import explained
 from ugpl.training.settings import make_config
 
-PARTS = ("predict", "loop", "length", "forward", "step", "waiting", "input", "help")
+PARTS = (
+    "shipped",
+    "scaling",
+    "predict",
+    "loop",
+    "length",
+    "forward",
+    "step",
+    "waiting",
+    "input",
+    "help",
+)
+
+RESNETS = [name for name, x in MODELS.items() if not x.trunk]  # the models of the paper's networks
 
 
 class Benchmark:
@@ -50,6 +63,34 @@ class Benchmark:
         both = self.on_cpu and not options.backend and not every
         self.frameworks = installed if both else [self.framework]
         print(f"Using {words}. Times are in seconds.")
+
+    def shipped(self) -> None:
+        alone = partial(baselines.network_alone, self._weights("full"), self.plain_device)
+        contenders: dict[str, Contender] = (
+            {"full's network alone": alone} if self.plain_device else {}
+        )
+        video = self.footage.video(length := 96 if self.on_cpu else 400)
+        for name, fast in (("ugpl predict", False), ("ugpl predict --fast", True)):
+            out = self.folder / name
+            contenders[name] = partial(products.predict, self.place, None, video, out, fast)
+        self.compare(
+            f"The shipped model, from {length} frames of 480p to PNGs, for each", contenders
+        )
+
+    def scaling(self) -> None:
+        """Time the whole command, in a new process each time. The first may export the network."""
+        names = ("backend", "device", "precision")
+        place = [f"--{k}={x}" for k, x in zip(names, self.place, strict=False) if x]
+        print(
+            f"\nugpl predict, as a command\n{'frames':>9}{'height':>9}{'seconds':>9}{'host GB':>9}"
+        )
+        for length, size in ((1, SIZE), (1, SIZE), (60, SIZE), (600, SIZE), (60, (3840, 2160))):
+            video = apart(partial(self.footage.video, length, size))
+            with TemporaryDirectory() as out:
+                seconds, memory = of_command(
+                    "-m", "ugpl", "predict", str(video), "--out", out, *place
+                )
+            print(f"{length:>9}{size[1]:>9}{seconds:>9.1f}{memory:>9.2f}", flush=True)
 
     def predict(self) -> None:
         weights = self._weights(self.options.model)
@@ -164,7 +205,7 @@ def main() -> None:
     for option in ("--backend", "--device", "--precision"):
         parser.add_argument(option, type=str.lower)
     parser.add_argument(
-        "--model", choices=MODELS, default="full", help="of predict, forward and step"
+        "--model", choices=RESNETS, default="full", help="of predict, forward and step"
     )
     parser.add_argument("--compile", action="store_true", help="also time torch.compile")
     parser.add_argument("--stage", choices=TRAINED_STAGES[1:], default="labeler", help="of step")

@@ -1,6 +1,8 @@
 """Contenders are timed in turns, each in a process of its own, so that drift hits all alike."""
 
+import os
 import re
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -13,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from ugpl.backends.opening import MIRRORS
+from ugpl.errors import UgplError
 
 Work = Callable[[], float]  # returns how many frames, steps or batches it did
 Contender = Callable[[], Work]  # sets the work up
@@ -39,6 +42,18 @@ def compare(title: str, contenders: Mapping[str, Contender], repeats: int) -> No
         speed = np.median(runs[1:, 0]) / median
         memory = "".join(f"{x:>9.2f}" if x else f"{'-':>9}" for x in peaks[index])
         print(f"{name:<34}{set_ups[index]:>9.1f}{times}{memory}{speed:>9.2f}", flush=True)
+
+
+def of_command(*arguments: str) -> tuple[float, float]:
+    """Run Python with these arguments, and return its seconds and its peak memory in GB."""
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise UgplError(f"This failed: python {' '.join(arguments)}")
+    return time.perf_counter() - started, usage.ru_maxrss / 2**20
 
 
 def apart(function: Callable[[], Any]) -> Any:
