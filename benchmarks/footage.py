@@ -72,7 +72,7 @@ class Footage:
 
 def lively(backend: Backend, model: str, frame: np.ndarray) -> Checkpoint:
     """Return random weights whose logits on this frame lie around 0, where an error shows most."""
-    config, spec = preset(model), SPECS["two_stream"]
+    config, spec = preset(model, "paper"), SPECS["two_stream"]
     drawn = draw_weights(backend.outline(spec, config).shapes)
     network, picture = (
         checkpoint_of(spec, config, drawn),

@@ -1,6 +1,7 @@
 """This measures what each of the paper's ideas adds to `dino`. docs/results.md has the table.
 
 python -m benchmarks.gains DAVIS DUTS OUT [--every N] [--rows ROW ...] [--steps N] [--seeds N]
+                           [--set KEY=VALUE ...]
 
 OUT is a run of the shipped settings, up to its labels. Each row is then a short saliency stage from
 that run's pre-training, on its cached features. Its score is S of the glance alone, on every sixth
@@ -172,9 +173,12 @@ def main() -> None:
     for name in ("backend", "device", "precision"):
         parser.add_argument(f"--{name}", default="bf16" if name == "precision" else None)
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
+    parser.add_argument("--set", nargs="+", default=[], help="settings over the shipped ones")
     options = parser.parse_args()
     given = read_settings(
-        SHIPPED, {x: getattr(options, x) for x in ("data", "stills", "every", "precision")}
+        SHIPPED,
+        {x: getattr(options, x) for x in ("data", "stills", "every", "precision")}
+        | dict(x.split("=", 1) for x in options.set),
     )
     backend, file = (
         open_backend(options.backend, options.device, options.precision),

@@ -25,7 +25,7 @@ from ugpl.inference.engine import Engine, open_engine
 from ugpl.models.registry import SPECS
 from ugpl.models.sampling import TrainingSet
 from ugpl.models.task import Predictors
-from ugpl.reports.extra_outputs import ExtraOutputs
+from ugpl.rendering.extra_outputs import ExtraOutputs
 from ugpl.system.threads import prefetch
 from ugpl.training.batches import Batches
 from ugpl.training.metrics import read_rows

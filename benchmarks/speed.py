@@ -139,7 +139,9 @@ class Benchmark:
     def waiting(self) -> None:
         data = self.footage.dataset()
         settings = {"data": data, "stills": data / "stills", "every": 4, "imagenet": None}
-        config = make_config(settings | {f"{x}.steps": 20 for x in TRAINED_STAGES}, model="small")
+        config = make_config(
+            settings | {f"{x}.steps": 20 for x in TRAINED_STAGES}, model="small", recipe="paper"
+        )
         shares = apart(partial(products.waiting, self.place, config, self.folder / "run"))
         print("\nWaiting for data, small:", ", ".join(f"{k} {x:.1%}" for k, x in shares.items()))
 

@@ -31,7 +31,9 @@ def main() -> None:
     options = parser.parse_args()
     clips = gather_for_labels(options.data, options.split).train
     for every in options.every:
-        print(f"--every {every}: S {fmean(warped(clip, every) for clip in clips):.4f}", flush=True)
+        scores = {clip.name: warped(clip, every) for clip in clips}
+        print(f"--every {every}: S {fmean(scores.values()):.4f}")
+        print(*(f"  {name} {x:.4f}" for name, x in scores.items()), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -11,19 +11,19 @@ from ugpl.models.task import Arrays
 
 
 class Deployed(nn.Cell):
-    """It makes a network's `predict` the forward pass, which is what an exporter traces."""
+    """It makes one of a network's entry points the forward pass, which an exporter traces."""
 
-    def __init__(self, network: nn.Cell) -> None:
+    def __init__(self, network: nn.Cell, entry: str = "predict") -> None:
         super().__init__()
-        self.network = network
+        self.network, self.entry = network, entry
 
     def construct(self, *inputs: Tensor) -> Tensor:
-        return self.network.predict(*inputs)
+        return getattr(self.network, self.entry)(*inputs)
 
 
-def export(network: nn.Cell, inputs: Arrays, path: Path) -> None:
+def export(network: nn.Cell, inputs: Arrays, path: Path, entry: str) -> None:
     """Write a network that is in eval mode, for inputs of these names and shapes."""
-    deployed = Deployed(network).set_train(False)
+    deployed = Deployed(network, entry).set_train(False)
     ms.export(deployed, *map(Tensor, inputs.values()), file_name=str(path), file_format="MINDIR")
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.little import save_tracker, save_trunk
 from tests.support import run, train_command
 from ugpl.backends.opening import MIRRORS, open_backend
 from ugpl.data import generated
@@ -64,3 +65,15 @@ def trained(clips, tmp_path_factory):
     out = tmp_path_factory.mktemp("trained") / "run"
     run(*train_command(clips, out))
     return out
+
+
+@pytest.fixture(scope="session")
+def trunk(tmp_path_factory):
+    return save_trunk(tmp_path_factory.mktemp("trunk") / "model.safetensors")
+
+
+@pytest.fixture(scope="session")
+def tracker(trunk, tmp_path_factory):
+    """The options that make `ugpl label` carry masks by flow, with no download."""
+    weights = save_tracker(tmp_path_factory.mktemp("tracker") / "labeler.safetensors")
+    return "--weights", weights, "--trunk", trunk, "--backend", "torch", "--precision", "fp32"

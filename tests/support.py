@@ -153,3 +153,32 @@ def read_through(root):
 
 def relative_l2(value, expected):
     return np.linalg.norm(value.astype(np.float64) - expected) / np.linalg.norm(expected)
+
+
+def pair_of(index):
+    """Two squares, numbered 1 and 2, which move apart."""
+    owners = np.zeros((96, 128), np.uint8)
+    owners[10:34, 10 + index : 34 + index], owners[56:84, 80 - index : 108 - index] = 1, 2
+    return owners
+
+
+def two_objects(root, length=21, clip="pair"):
+    """A dataset's video of `pair_of`, still without masks."""
+    ground, frames = noise(16, 12).repeat(8, 0).repeat(8, 1) // 4, []
+    for index in range(length):
+        frames.append(ground.copy())
+        for number, step in ((1, index), (2, -index)):
+            texture = np.roll(noise(32, 24, number).repeat(4, 0).repeat(4, 1), step, 1) // 3 + 150
+            np.copyto(frames[-1], texture, where=pair_of(index)[..., None] == number)
+    save_video(root / f"videos/{clip}.mp4", frames, "libx264")
+    return root
+
+
+def in_palette(owners):
+    image = Image.fromarray(owners)
+    image.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0])
+    return image
+
+
+def overlap(one, other):
+    return (one & other).sum() / (one | other).sum()

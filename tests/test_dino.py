@@ -4,33 +4,14 @@ import shutil
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
 import ugpl
+from tests.little import SETTINGS, save_trunk
 from tests.support import QUICK, contents, load, refused, results, rows, run, save
 from ugpl.formats import checkpoint
 from ugpl.inference import exports
 from ugpl.training.settings import make_config
-from weights_convert.dinov2 import published_shapes
-
-SIZES = {"trunk_size": 56, "trunk_width": 64, "trunk_depth": 3, "head_width": 64, "head_depth": 1}
-SIZES |= {"training_size": 42, "size": 64, "stem": 8, "width": 16, "discriminator": 4}
-SETTINGS = {f"architecture.{name}": x for name, x in SIZES.items()}
-
-
-def save_trunk(path, seed=0):
-    shapes = published_shapes(make_config(SETTINGS, model="dino").architecture, 5)
-    random = np.random.default_rng(seed)
-    tensors = {
-        k: random.normal(len(x) == 1 and "bias" not in k, 0.05, x) for k, x in shapes.items()
-    }
-    save_file({name: x.astype(np.float32) for name, x in tensors.items()}, path)
-    return path
-
-
-@pytest.fixture(scope="module")
-def trunk(tmp_path_factory):
-    return save_trunk(tmp_path_factory.mktemp("trunk") / "model.safetensors")
 
 
 @pytest.fixture(scope="module")

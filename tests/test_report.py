@@ -8,7 +8,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 from tensorboardX.proto.event_pb2 import Event
 
-from tests.support import QUICK, run
+import ugpl
+from tests.support import QUICK, in_palette, load, pair_of, run, save, two_objects
 
 NAME = "<img src=x> & 数据"
 
@@ -85,3 +86,30 @@ def test_tensorboard_has_the_logged_losses(trained):
             found |= {(value.tag, event.step): value.simple_value for value in event.summary.value}
     for row in map(json.loads, (trained / "metrics.jsonl").read_text().splitlines()):
         assert found[f"{row['stage']}/loss", row["step"]] == pytest.approx(row["loss"])
+
+
+@pytest.mark.slow
+def test_the_doubts_hand_over_their_frames_and_play_the_overlay(browser, tracker, tmp_path):
+    name = f"{NAME} #1?"
+    save(tmp_path / f"data/masks/{name}/0.png", in_palette(pair_of(0)))
+    run(
+        "label",
+        two_objects(tmp_path / "data", clip=name),
+        "--out",
+        tmp_path / "out",
+        "--overlay",
+        *tracker,
+    )
+    for file in ("report.html", "doubt.html"):
+        page, found = faults(browser, tmp_path / "out" / file)
+        assert (
+            found == []
+            and name in page.inner_text("body")
+            and "UADDM" not in page.inner_text("body")
+        )
+    with page.expect_download() as saving:
+        page.get_by_text("Save the frame").first.click()
+    frames = list(ugpl.read_frames(tmp_path / f"data/videos/{name}.mp4"))
+    assert (load(saving.value.path()) == frames[int(saving.value.suggested_filename[:-4])]).all()
+    played = page.locator("video").first.evaluate("async x => (await x.play(), x.videoWidth)")
+    assert played == 128

@@ -130,3 +130,17 @@ def test_a_later_versions_run_is_left_alone(clips, trained, tmp_path):
         before = contents(out)
         assert "later ugpl" in refused(*train_command(clips, out))
         assert contents(out) == before
+
+
+@pytest.mark.parametrize(
+    ("given", "share", "adversary"),
+    [
+        ({}, 0, 0),
+        ({"labels": "x"}, 0.5, 0),
+        ({"labeler.steps": 9}, 0.5, 0),
+        ({"recipe": "paper"}, 0.5, 1),
+    ],
+)
+def test_small_learns_from_the_masks_alone_unless_labels_are_asked_for(given, share, adversary):
+    config = make_config(given, model="small")
+    assert (config.pseudo_share, config.method.adversarial_weight) == (share, adversary)

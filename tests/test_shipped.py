@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,11 +11,12 @@ import pytest
 from PIL import Image
 
 import ugpl
-from tests.support import ROOT, load, run, save, save_video
+from tests.support import ROOT, dataset, load, overlap, run, save, save_video
 from ugpl.config.loading import flatten
 from ugpl.config.schema import PATHS, TYPES
 from ugpl.formats import checkpoint
-from ugpl.inference.engine import SHIPPED
+from ugpl.inference.engine import SHIPPED, SHIPPED_LABELER
+from ugpl.inference.outputs import given_frames
 from ugpl.system.yaml_files import read_yaml
 from ugpl.training.settings import make_config, read_settings
 
@@ -30,6 +32,13 @@ def test_the_config_file_pins_every_setting_of_the_weights():
     assert shipped.trunk.name == config.trunk
     assert {x % config.every for masks in shipped.seen.values() for x in masks} == {0}
     assert SHIPPED.stat().st_size <= 8e6
+
+
+def test_the_tracker_is_its_config_files():
+    config = make_config(read_settings(ROOT / "configs/labeler.yaml", {}), model="full")
+    shipped = checkpoint.load(SHIPPED_LABELER, "labeler")
+    assert (shipped.kind, shipped.architecture) == (config.labeler.kind, config.architecture)
+    assert shipped.trunk.name == config.trunk and SHIPPED_LABELER.stat().st_size <= 8e6
 
 
 def test_offline_it_says_which_file_to_bring(clips, tmp_path):
@@ -92,3 +101,37 @@ class TestOnRealFootage:
             for name in ("torch", "mindspore", "onnx")
         )
         assert max(np.abs(x - torch).max() for x in others) <= 1
+
+
+@pytest.mark.slow
+class TestTheTracker:
+    def test_with_no_options_from_a_video_and_a_mask(self, dog, tmp_path):
+        save_video(tmp_path / "videos/dog.mp4", dog[0][:5], "libx264")
+        save(tmp_path / "masks/dog/00002.png", dog[1][2])
+        run("label", tmp_path, "--out", tmp_path / "out")
+        labels = [load(x) for x in sorted(tmp_path.glob("out/dog/*.png"))]
+        assert ugpl.score(labels, dog[1][:5]).s > 0.96
+        for grey, mask in zip(labels, dog[1], strict=False):
+            assert not grey[cv2.dilate(mask.view(np.uint8), np.ones((61, 61))) == 0].any()
+            assert grey[cv2.erode(mask.view(np.uint8), np.ones((31, 31))) > 0].min() == 255
+
+    def test_an_object_that_leaves_is_found_again_elsewhere(self, dog):
+        lawn = np.pad(dog[0][1][:, 600:], ((0, 0), (600, 0), (0, 0)), "symmetric")
+        frames = [dog[0][0], dog[0][1], lawn, lawn, dog[0][11][:, ::-1]]
+        labels = ugpl.load_labeler().label(frames, {0: dog[1][0]})
+        assert not labels[2:4].any() and overlap(labels[4] > 127, dog[1][11][:, ::-1]) > 0.9
+
+    def test_it_follows_the_masks_and_not_what_is_salient(self, dog):
+        frames, masks = ([np.hstack([x[:, 100:650], x[:, 649:99:-1]]) for x in y[:4]] for y in dog)
+        left = np.arange(1100) < 550
+        labels = ugpl.load_labeler().label(frames, {0: masks[0] & left})
+        assert overlap(labels[3] > 127, masks[3] & left) > 0.85
+
+    def test_masks_that_it_learnt_from_are_not_scored(self, reference):
+        shipped, data = (
+            checkpoint.load(SHIPPED_LABELER, "labeler"),
+            dataset(reference / "data/davis2016"),
+        )
+        for clips, known in ((data.train, True), (data.val, False)):
+            for clip in (replace(x, name="renamed", length=len(x.masks)) for x in clips):
+                assert (len(given_frames(clip.thinned(10), shipped.seen)) == clip.length) == known

@@ -6,7 +6,7 @@ import av
 import numpy as np
 import pytest
 
-from tests.support import disc, load, noise, run, save, save_video, visible
+from tests.support import disc, load, noise, refused, run, save, save_video, visible
 from ugpl.arrays import read_frames
 from ugpl.formats import checkpoint
 
@@ -47,3 +47,20 @@ def test_frames_have_the_names_that_masks_need(tmp_path):
     run("frames", video, "--every", 3, "--out", tmp_path / "out")
     assert sorted(visible(tmp_path / "out")) == ["a/00000.png", "a/00003.png", "a/00006.png"]
     np.testing.assert_array_equal(load(tmp_path / "out/a/00003.png"), list(read_frames(video))[3])
+
+
+def test_chosen_frames_are_added_and_none_is_replaced(tmp_path):
+    command = (
+        "frames",
+        save_video(tmp_path / "a.mp4", [noise(seed=i) for i in range(7)]),
+        "--out",
+        tmp_path / "out",
+    )
+    run(*command)
+    drawn = save(tmp_path / "out/a/00000.png", disc()).read_bytes()
+    run(*command, "--at", "0,2", "4-5", "00006.png")
+    assert sorted(visible(tmp_path / "out")) == [f"a/{i:05d}.png" for i in (0, 2, 4, 5, 6)]
+    assert (tmp_path / "out/a/00000.png").read_bytes() == drawn
+    assert "no frame 7" in refused(*command, "--at", 7) and "such as" in refused(
+        *command, "--at", "5-2"
+    )

@@ -2,7 +2,6 @@
 
 import warnings
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,26 +13,26 @@ OPSET = 17
 
 
 class Deployed(nn.Module):
-    """It makes a network's `predict` the forward pass, which is what an exporter traces."""
+    """It makes one of a network's entry points the forward pass, which an exporter traces."""
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, entry: str = "predict") -> None:
         super().__init__()
-        self.network: Any = network
+        self.network, self.entry = network, entry
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        return self.network.predict(*inputs)
+        return getattr(self.network, self.entry)(*inputs)
 
 
-def export(network: nn.Module, inputs: Arrays, path: Path) -> None:
+def export(network: nn.Module, inputs: Arrays, path: Path, entry: str) -> None:
     """Write a network that is in eval mode, for inputs of these names and shapes."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that shapes become constants, which is the intent
         torch.onnx.export(
-            Deployed(network).eval(),
+            Deployed(network, entry).eval(),
             tuple(torch.tensor(array) for array in inputs.values()),
             path,
             input_names=list(inputs),
-            output_names=["probability"],
+            output_names=["probability" if entry == "predict" else entry],
             opset_version=OPSET,
             dynamo=False,
         )

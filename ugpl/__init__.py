@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from ugpl.errors import UgplError
 
 if TYPE_CHECKING:
-    from ugpl.arrays import Labeler, Saliency, load, read_frames, score
+    from ugpl.arrays import Labeler, Saliency, load, load_labeler, read_frames, score
 
-__all__ = ["Labeler", "Saliency", "UgplError", "load", "read_frames", "score"]
+__all__ = ["Labeler", "Saliency", "UgplError", "load", "load_labeler", "read_frames", "score"]
 
 
 def __getattr__(name: str) -> Any:

@@ -2,27 +2,28 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from ugpl.backends.backend import Backend
 from ugpl.backends.opening import open_backend
 from ugpl.data.clips import Clip
 from ugpl.data.diagnostics import strictly
 from ugpl.data.images import require_pixels, size_of
 from ugpl.data.layouts import find_footage
 from ugpl.data.mask_encodings import Decoded
+from ugpl.data.mask_objects import Part, parts_of
 from ugpl.data.masks import Mask, decoded
+from ugpl.data.objects import HeldMask, Objects, objects_of
 from ugpl.errors import UgplError
 from ugpl.evaluation.protocol import score_pair
 from ugpl.evaluation.scores import Score
-from ugpl.formats.checkpoint import Checkpoint
-from ugpl.inference.engine import Engine, open_engine
+from ugpl.inference.engine import SHIPPED_LABELER, Engine, open_engine
 from ugpl.inference.labelling import labelling
+from ugpl.inference.tracking import Tracking
 from ugpl.models.registry import task_of
 from ugpl.system.console import say
 
@@ -59,9 +60,22 @@ def load(
     engine = open_engine(path, *place, networks, str(trunk) if trunk else None, fast)
     if engine.calibrates:
         raise UgplError("int8 is calibrated on footage. Use `ugpl predict --precision int8`.")
-    if engine.backend and engine.checkpoint.network == "labeler":
-        return Labeler(engine.backend, engine.checkpoint)
+    if engine.checkpoint.network == "labeler":
+        return Labeler(engine, str(trunk) if trunk else None)
     return Saliency(engine)
+
+
+def load_labeler(
+    backend: str | None = None,
+    device: str | None = None,
+    precision: str | None = None,
+    *,
+    trunk: str | Path | None = None,
+) -> "Labeler":
+    """Load the tracker that ships, which needs no training. The arguments are those of `load`."""
+    labeler = load(SHIPPED_LABELER, backend, device, precision, trunk=trunk)
+    assert isinstance(labeler, Labeler)
+    return labeler
 
 
 def read_frames(source: str | Path) -> Iterator[np.ndarray]:
@@ -138,10 +152,14 @@ class Saliency:
 
 
 class Labeler:
-    """A labeler spreads a few masks to every frame. `ugpl.load` makes one."""
+    """A labeler spreads a few masks to every frame. `ugpl.load_labeler` makes one."""
 
-    def __init__(self, backend: Backend, checkpoint: Checkpoint) -> None:
-        self._labels = labelling(backend, checkpoint)
+    def __init__(self, engine: Engine, trunk: str | None = None) -> None:
+        network, self._tracking = engine.checkpoint, None
+        if network.kind == "tracker" or not engine.backend:
+            self._tracking = Tracking(engine, trunk)
+        else:
+            self._labels = labelling(engine.backend, network)
 
     def label(self, frames: Iterable[ArrayLike], masks: Mapping[int, ArrayLike]) -> np.ndarray:
         """Label one clip.
@@ -154,18 +172,48 @@ class Labeler:
         Returns:
             A label for every frame, as uint8 [T, H, W]. A given mask stays as it is.
         """
+        clip = _masked(list(_frames(frames)), masks)
+        if not self._tracking:
+            return np.stack([grey for _, grey in self._labels(clip)])
+        found = self._tracking.labels(clip, objects_of(clip))
+        return np.stack([reduce(np.maximum, labels.values()) for _, labels in found])
+
+    def label_objects(
+        self, frames: Iterable[ArrayLike], objects: Mapping[str, Mapping[int, ArrayLike]]
+    ) -> dict[str, np.ndarray]:
+        """Label several objects of one clip, with the tracker.
+
+        Args:
+            frames: The frames, as for `label`.
+            objects: Each object's masks, as for `label`, under its name. Their frames may differ.
+
+        Returns:
+            Each object's labels, as uint8 [T, H, W]. At each pixel, all but one are 0.
+        """
+        if not (self._tracking and objects):
+            raise UgplError("Give at least one object, to the labeler of `ugpl.load_labeler()`.")
         held = list(_frames(frames))
-        if not masks or not all(index in range(len(held)) for index in masks):
-            raise UgplError(f"Give at least one mask, under positions from 0 to {len(held) - 1}.")
-        given = {int(i): _ArrayMask(masks[i], f"Mask {i}") for i in sorted(masks)}
-        for index, mask in given.items():
-            if mask.read().shape != held[0].shape[:2]:
-                raise UgplError(
-                    f"Mask {index} has not the frames' height and width, {held[0].shape[:2]}."
-                )
-        clip = _ArrayClip("arrays", Path(), masks=given, length=len(held), frames=held)
-        found = dict(self._labels(clip))
-        return np.stack([found[index] for index in range(len(held))])
+        clips = {name: _masked(held, masks) for name, masks in objects.items()}
+        given: Objects = {
+            k: {i: HeldMask.of(y.read()) for i, y in x.masks.items()} for k, x in clips.items()
+        }
+        found = {name: np.empty((len(held), *held[0].shape[:2]), np.uint8) for name in objects}
+        for index, labels in self._tracking.labels(next(iter(clips.values())), given):
+            for name, grey in labels.items():
+                found[name][index] = grey
+        return found
+
+
+def _masked(frames: list[np.ndarray], masks: Mapping[int, ArrayLike]) -> Clip:
+    if not masks or not all(index in range(len(frames)) for index in masks):
+        raise UgplError(f"Give at least one mask, under positions from 0 to {len(frames) - 1}.")
+    given = {int(i): _ArrayMask(masks[i], f"Mask {i}") for i in sorted(masks)}
+    for index, mask in given.items():
+        if mask.read().shape != frames[0].shape[:2]:
+            raise UgplError(
+                f"Mask {index} has not the frames' height and width, {frames[0].shape[:2]}."
+            )
+    return _ArrayClip("arrays", Path(), masks=given, length=len(frames), frames=frames)
 
 
 @dataclass(frozen=True)
@@ -179,6 +227,7 @@ class _ArrayClip(Clip):
 
 
 class _ArrayMask(Mask):
+    image: Image.Image
     decoded: Decoded
 
     def __init__(self, mask: ArrayLike, name: str) -> None:
@@ -190,8 +239,19 @@ class _ArrayMask(Mask):
                 f"{name} has the shape {array.shape}. Give [H, W], or uint8 RGB or RGBA."
             )
         if array.dtype not in (np.uint8, bool):
-            array = array.astype(np.float32)
-        object.__setattr__(self, "decoded", decoded(Image.fromarray(array), name))
+            array = array.astype(np.int32 if array.dtype.kind in "iu" else np.float32)
+        image = Image.fromarray(array)
+        parts = {
+            "files": (Path(name),),
+            "names": (),
+            "image": image,
+            "decoded": decoded(image, name),
+        }
+        for key, value in parts.items():
+            object.__setattr__(self, key, value)
+
+    def parts(self) -> list[Part]:
+        return parts_of(self.image, self.decoded.values)
 
     def decode(self) -> Decoded:
         return self.decoded

@@ -69,6 +69,13 @@ def global_mean(x: Tensor) -> Tensor:
     return widened(x).reshape(batch, channels, -1).mean(-1).reshape(batch, channels, 1, 1)
 
 
+def pooled(x: Tensor, cell: int) -> Tensor:
+    """Average [B, 1, H, W] over squares of this side."""
+    batch, _, height, width = x.shape
+    rows = x.reshape(batch, height, width // cell, cell).mean(3)
+    return rows.reshape(batch, 1, height // cell, cell, width // cell).mean(3)
+
+
 def leaky_relu(x: Tensor) -> Tensor:
     # nn.LeakyReLU has another gradient at exactly 0 than PyTorch's.
     return 0.2 * x + 0.8 * ops.relu(x)

@@ -6,7 +6,7 @@ from ms_impl import losses
 from ms_impl.losses import Losses, image_sum
 from ms_impl.networks.dino import DinoHead
 from ms_impl.networks.discriminator import Discriminator
-from ms_impl.networks.layers import resize, unit_range
+from ms_impl.networks.layers import pooled, resize, unit_range
 from ugpl.config.schema import PATCH, Method
 
 EDGE_WEIGHT = 6.0
@@ -14,10 +14,7 @@ EDGE_WEIGHT = 6.0
 
 def edge_weight(target: Tensor) -> Tensor:
     """Edges and thin parts count for more: they differ from the mean of their token's cell."""
-    batch, _, height, width = target.shape
-    cell = PATCH // 2
-    rows = target.reshape(batch, height, width // cell, cell).mean(3)
-    means = rows.reshape(batch, 1, height // cell, cell, width // cell).mean(3)
+    means = pooled(target, PATCH // 2)
     return 1 + EDGE_WEIGHT * (resize(means, target, aligned=False) - target).abs()
 
 

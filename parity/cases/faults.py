@@ -94,6 +94,10 @@ FAULTS = {fault.name: fault for fault in [
         "dinov2.DinoV2": "activation of blocks.0.attend()"}),
     Fault("patches-channels-last", "networks/dinov2", "4, 1, 3, 5", "4, 3, 5, 1", {
         "dinov2.DinoV2": "activation of patches()"}),
+    Fault("vote-over-queries", "networks/tracker", "TEMPERATURE, -1)", "TEMPERATURE, 1)", {
+        "tracker.evidence": "activation of evidence()"}),
+    two_percent("temperature", "networks/tracker", "TEMPERATURE = 0.02",
+                "tracker.evidence", "activation of evidence()"),
     two_percent("batch-norm-epsilon", "networks/layers", "eps=BATCH_NORM_EPSILON",
                 "layers.batch_norm:faint", "activation of itself"),
     two_percent("batch-norm-momentum", "networks/layers", "momentum=0.9",

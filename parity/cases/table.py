@@ -68,6 +68,8 @@ LARGE = (305, 336)  # ASPP's rate of 18 reaches another pixel
 BIG_IMAGE, BIG_MASK = Input("normal", (1, 3, *LARGE)), Input("mask", (1, 1, *LARGE))
 VIEW, MOVING = Input("picture", (4, 3, 42, 42)), Input("picture", (4, 6, 12, 12))
 TOKENS, CELLS = Input("normal", (4, 9, 12)), Input("mask", (4, 1, 14, 21))
+KEYS, SEEN = Input("tokens", TOKENS.shape), Input("mask8", (4, 1, 42, 42))
+ENCODED = Input("tokens", (4, 9, 384))
 EAGER, COMPILED = ("eager",), ("compiled",)
 
 
@@ -104,6 +106,13 @@ LAYERS: list[Case] = [
     Function("layer", "layers.resize", "unaligned", (features(5, 3, 4), features(1)), (False,)),
     Function("layer", "layers.resize", "one-pixel", (features(5, 1, 1), features(1)), (True,)),
     Function("layer", "layers.global_mean", "", (features(5),)),
+    Function("layer", "layers.pooled", "", (features(1, 6, 9),), (3,)),
+    Function(
+        "layer",
+        "tracker.evidence",
+        "",
+        (KEYS, replace(KEYS, shape=(4, 14, 12)), Input("positive", (4, 1, 14))),
+    ),
     Function("layer", "layers.leaky_relu", "", (Input("sparse", (4, 5, 10, 13)),)),
     Function("layer", "layers.unit_range", "", (MASK8,)),
     Function("layer", "layers.normalize", "", (PICTURE,)),
@@ -168,6 +177,18 @@ MODULES: list[Case] = [
         "module", "dino.DinoHead", (LITTLE,), Input("normal", (4, 9, 384)), VIEW, MOVING
     ),
     Module("module", "dino.DinoSaliency", "", (LITTLE,), (VIEW, MOVING), modes=EAGER),
+    *train_and_eval(
+        "module", "tracker.TrackerHead", (LITTLE,), ENCODED, VIEW, SEEN, *[ENCODED, SEEN] * 3
+    ),
+    Module(
+        "module",
+        "tracker.Tracker",
+        "",
+        (LITTLE,),
+        (VIEW, SEEN, VIEW, SEEN),
+        gradients=False,
+        modes=EAGER,
+    ),
 ]
 
 LOSSES: list[Case] = [
@@ -229,7 +250,9 @@ OPTIMIZERS: list[Case] = [
 ]
 
 LITTLE_DINO = replace(preset("dino"), architecture=LITTLE)
+LITTLE_TRACKER = replace(preset("dino", labeler="tracker"), architecture=LITTLE)
 PREDICTIONS: list[Case] = [
+    Prediction("prediction", "tracker.Tracker.predict", "", "tracker", LITTLE_TRACKER, (42, 42)),
     Prediction("prediction", "dino.DinoSaliency.predict", "", "dino", LITTLE_DINO, (42, 42)),
     *[
         Prediction("prediction", f"{network}.predict", variant, kind, preset("tiny", recipe), size)
@@ -263,6 +286,16 @@ STEPS: list[Case] = [
     for recipe, size in (("paper", MIXED), ("released", ODD))
 ]
 STEPS += [
+    Steps(
+        "step",
+        "objectives.tracker",
+        "",
+        "labeler",
+        LITTLE_TRACKER,
+        ("crop",) * 2,
+        (42, 42),
+        batch=2,
+    ),
     Steps("step", "objectives.guided", "", "labeler", preset("tiny", "guided"), ("crop",) * 4, ODD),
     *[
         Steps("step", "objectives.dino", variant, stage, config, (kind,) * 2, (42, 42), batch=2)

@@ -67,6 +67,13 @@ def global_mean(x: Tensor) -> Tensor:
     return widened(x).mean((2, 3), keepdim=True)
 
 
+def pooled(x: Tensor, cell: int) -> Tensor:
+    """Average [B, 1, H, W] over squares of this side."""
+    batch, _, height, width = x.shape
+    rows = x.reshape(batch, height, width // cell, cell).mean(3)
+    return rows.reshape(batch, 1, height // cell, cell, width // cell).mean(3)
+
+
 def leaky_relu(x: Tensor) -> Tensor:
     return functional.leaky_relu(x, 0.2)
 

@@ -1,43 +1,69 @@
-"""`ugpl frames` writes each Nth frame, under the name that its mask should have."""
+"""`ugpl frames` writes frames to draw on, each under the name that its mask should have."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ugpl.data import layouts
 from ugpl.data.checks import checked
 from ugpl.data.clips import Clip
+from ugpl.data.conventions import Numbering
 from ugpl.data.diagnostics import strictly
+from ugpl.data.images import write_png
 from ugpl.errors import UgplError
+from ugpl.formats import manifest
 from ugpl.formats.manifest import Entry
 from ugpl.inference import outputs
-from ugpl.inference.maps import write_maps
-from ugpl.models.task import Maps
+from ugpl.system.console import progress
+from ugpl.system.files import remove_partial, replacing
+from ugpl.system.threads import prefetch
 
 
-def write_frames(source: Path, out: Path, every: int) -> None:
-    def files_of(clip: Clip) -> list[str]:
-        return [_name_of(clip, index) for index in range(0, clip.length, every)]
-
-    def chosen(clip: Clip) -> Maps:
-        return clip.read_numbered(range(0, clip.length, every))
-
+def write_frames(source: Path, out: Path, every: int, at: Sequence[range] = ()) -> None:
+    """Write each Nth frame, or those `at` these positions. A file that is there is left alone."""
     with outputs.holding(out):
         with strictly(listed_by_check=False) as diagnostics:
             clips = layouts.find_footage(source, diagnostics).all
             outputs.require_free(out, clips)
             clips = checked([replace(clip, flow={}) for clip in clips], diagnostics)
-        entries = {
-            x.name: Entry("frames", {"footage": x.digest, "frames": " ".join(files_of(x)[:2])})
-            for x in clips
-        }
-        outputs.begin(out, clips, entries, files_of=files_of)
-        write_maps("frames", clips, out, chosen, every=every, name_of=_name_of)
+        entries = {x.name: Entry("frames", {"footage": x.digest} | _numbering(x)) for x in clips}
+        files = [{i: out / x.name / _name_of(x, i) for i in _chosen(x, every, at)} for x in clips]
+        manifest.write(out, outputs.require_same(out, entries) | entries)
+        remove_partial(*(out / x.name for x in clips))
+        files = [{i: path for i, path in each.items() if not path.exists()} for each in files]
+        frames = (
+            (paths[index], frame)
+            for clip, paths in zip(clips, files, strict=True)
+            for index, frame in clip.read_numbered(list(paths))
+        )
+        with progress("frames", sum(map(len, files))) as advance:
+            for _ in prefetch(_write, frames):
+                advance()
+
+
+def _write(file: tuple) -> None:
+    with replacing(file[0]) as temporary:
+        write_png(temporary, file[1])
+
+
+def _chosen(clip: Clip, every: int, at: Sequence[range]) -> Sequence[int]:
+    if beyond := [x[-1] for x in at if x[-1] >= clip.length]:
+        raise UgplError(
+            f"{clip.name} has no frame {beyond[0]}. Its frames are 0 to {clip.length - 1}."
+        )
+    return sorted({index for each in at for index in each}) or range(0, clip.length, every)
+
+
+def _numbering(clip: Clip) -> dict[str, str]:
+    stated = clip.conventions.numbering
+    is_usual = stated in (None, Numbering(), Numbering(as_named=True))
+    return {} if is_usual else {"numbering": str(stated)}
 
 
 def _name_of(clip: Clip, index: int) -> str:
     if not (name := clip.mask_name(index)):
         raise UgplError(
             f"The numbering in {clip.conventions.file} has no name for frame {index} of "
-            f"{clip.name}. Choose another --every, or name its masks after their own frames."
+            f"{clip.name}. Choose other frames, or name its masks after their own frames."
         )
     return name

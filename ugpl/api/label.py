@@ -13,18 +13,18 @@ from ugpl.evaluation.scores import Scores
 from ugpl.formats import checkpoint
 from ugpl.formats.manifest import Entry
 from ugpl.inference import outputs
+from ugpl.inference.engine import Engine
 from ugpl.inference.labelling import labelling
 from ugpl.inference.maps import write_maps
 from ugpl.models.registry import CACHED
-from ugpl.reports.doubt import write_doubts
-from ugpl.reports.extra_outputs import ExtraOutputs
+from ugpl.rendering.extra_outputs import ExtraOutputs
+from ugpl.reports.doubt import ranked, write_doubts
 from ugpl.system.console import say
 from ugpl.training.run_data import gather_for_labels
 from ugpl.training.run_folder import RunFolder
 from ugpl.training.schedule import shortened
 from ugpl.training.stages import run_stages
 from ugpl.training.starts import Starts, read_starts
-from weights_convert.checkpoints import read_checkpoint
 
 
 def train_and_label(
@@ -52,10 +52,11 @@ def train_and_label(
 
 
 def write_labels(
-    config: Config, weights: Path, out: Path, backend: Backend, split: str, extras: ExtraOutputs
+    config: Config, engine: Engine, out: Path, split: str, extras: ExtraOutputs
 ) -> Scores | None:
     """Label a dataset with a trained labeler, and score it on what `config.every` withholds."""
-    labeler = read_checkpoint(weights, backend).require(("labeler",), weights)
+    labeler, weights, backend = engine.checkpoint, engine.file, engine.backend
+    assert backend
     group, every = backend.group, config.every
     with outputs.holding(out, group):
         clips = gather_for_labels(Path(config.data[0]), split, every).train
@@ -79,5 +80,5 @@ def write_labels(
 
 
 def _rank_frames(clips: list[Clip], labels: Path) -> None:
-    if page := write_doubts(clips, labels):
+    if page := write_doubts(ranked(clips, labels), labels):
         say(f"The frames that most need a mask are in {page}")

@@ -16,7 +16,7 @@ from ugpl.inference import outputs
 from ugpl.inference.engine import Engine
 from ugpl.inference.maps import write_maps
 from ugpl.models.registry import task_of
-from ugpl.reports.extra_outputs import ExtraOutputs
+from ugpl.rendering.extra_outputs import ExtraOutputs
 
 
 def write_predictions(

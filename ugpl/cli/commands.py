@@ -8,6 +8,8 @@ from ugpl.api.convert import convert_file, export_file
 from ugpl.api.frames import write_frames
 from ugpl.api.label import train_and_label, write_labels
 from ugpl.api.predict import write_predictions
+from ugpl.api.render import render as render_maps
+from ugpl.api.track import TUNED, is_tuned, track
 from ugpl.api.train import train_run
 from ugpl.backends.backend import Backend
 from ugpl.backends.opening import choose_framework, open_rank
@@ -16,15 +18,19 @@ from ugpl.data import generated
 from ugpl.data.layouts import dataset_name
 from ugpl.errors import UgplError
 from ugpl.evaluation.methods import score_methods
-from ugpl.inference.engine import open_engine
+from ugpl.evaluation.scores import Scores
+from ugpl.formats.run_record import read_record
+from ugpl.inference.engine import SHIPPED_LABELER, open_engine
+from ugpl.rendering.extra_outputs import ExtraOutputs
 from ugpl.reports import comparison, tables
-from ugpl.reports.extra_outputs import ExtraOutputs
 from ugpl.reports.run_report import TITLES
 from ugpl.reports.survey import Survey, require_sheet_path
 from ugpl.system.console import say, show
 from ugpl.system.files import write_text
 from ugpl.training.ablation import Plan
 from ugpl.training.settings import config_for, make_config, read_settings
+
+TUNING = ("seed", "labeler.steps", "labeler.rate", "labeler.batch")
 
 
 def demo(options: Namespace) -> None:
@@ -59,23 +65,71 @@ def ablate(options: Namespace) -> None:
 
 
 def label(options: Namespace) -> None:
+    _require_dataset(options.data)
     given = _settings(options)
     job = options.split, ExtraOutputs(options.overlay, options.cutouts)
-    if options.weights is None:
+    training = [key for key in given if key not in ("data", "every", "precision", "trunk")]
+    if options.tune:
+        if other := [x for x in training if x not in TUNING]:
+            raise UgplError(f"{other[0]} is not a setting of --tune. Drop one.")
+    elif training and options.weights:
+        raise UgplError(
+            f"{training[0]} is a setting for training, but --weights skips that. Drop one."
+        )
+    begun = (record := read_record(options.out)) and record.command == "label"
+    if begun and options.tune:
+        raise UgplError(
+            f"{options.out} has a labeler of its own. Drop --tune, or choose another --out."
+        )
+    if not (options.weights or options.tune) and (training or begun or options.config):
         given |= {key: None for key in PATHS if key not in ("data", "init")}
         config = config_for(options.out, "label", given, model="small", recipe="guided")
         scores = train_and_label(config, options.out, _backend(options, config.precision), *job)
     else:
-        if training := [key for key in given if key not in ("data", "every", "precision")]:
-            raise UgplError(
-                f"{training[0]} is a setting for training, but --weights skips that. Drop one."
-            )
-        config = make_config(given, model="small")
-        backend = _backend(options, config.precision)
-        scores = write_labels(config, options.weights, options.out, backend, *job)
+        scores = _label_as_trained(options, given, *job)
     if scores:
         show(f"{TITLES['labels']}: {scores}")
     show(f"The labels are in {options.out}")
+
+
+def _label_as_trained(
+    options: Namespace, given: Settings, split: str, extras: ExtraOutputs
+) -> Scores | None:
+    out, trunk, data = options.out, given.get("trunk"), Path(given["data"][0])
+    file = options.weights or (out / TUNED if is_tuned(out) else SHIPPED_LABELER)
+    config = make_config(
+        {key: given[key] for key in ("data", "every") if key in given}, model="small"
+    )
+    place = (
+        options.backend,
+        options.device,
+        options.precision or given.get("precision"),
+        options.compile,
+    )
+    engine = open_engine(file, *place, networks=("labeler",), trunk=trunk)
+    say(f"Using {engine}.")
+    if engine.checkpoint.kind == "tracker":
+        tuning = {key: x for key, x in given.items() if key in TUNING} if options.tune else None
+        return track(data, engine, out, split, extras, config.every, trunk, tuning)
+    if options.tune or not engine.backend:
+        raise UgplError(f"--tune is for the tracker, which {file} is not. Drop one.")
+    return write_labels(config, engine, out, split, extras)
+
+
+def _require_dataset(data: Path) -> None:
+    if data.is_file():
+        video, masks = f"DATA/videos/{data.name}", f"DATA/masks/{data.stem}/"
+        raise UgplError(
+            f"`label` takes a folder with footage and masks, but {data} is a file. Put it in "
+            f"{video}, and run `ugpl frames DATA --out frames`. Draw masks on some of those, "
+            f"and save them under the frames' names in {masks}, such as 00000.png. "
+            "Then run `ugpl label DATA --out labels`. With no masks, try `ugpl predict`."
+        )
+
+
+def render(options: Namespace) -> None:
+    render_maps(options.maps, options.source, options.forms, options.out, options.object)
+    show(f"The files are in {options.out}")
 
 
 def predict(options: Namespace) -> None:
@@ -88,7 +142,9 @@ def predict(options: Namespace) -> None:
 
 
 def frames(options: Namespace) -> None:
-    write_frames(options.source, options.out, options.every)
+    write_frames(
+        options.source, options.out, options.every, [x for each in options.at for x in each]
+    )
     print(f"The frames are in {options.out}. Give each mask its frame's name.")
 
 
@@ -133,7 +189,14 @@ def convert(options: Namespace) -> None:
 
 
 def export(options: Namespace) -> None:
-    error = export_file(options.source, options.target, options.trunk, options.fast)
+    if options.labeler and options.source:
+        raise UgplError("--labeler stands for the tracker that ships. Drop it, or the file.")
+    error = export_file(
+        SHIPPED_LABELER if options.labeler else options.source,
+        options.target,
+        options.trunk,
+        options.fast,
+    )
     print(f"Wrote {options.target}. It is within {error:.1e} grey levels of the network.")
 
 

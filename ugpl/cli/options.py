@@ -17,6 +17,7 @@ from ugpl.errors import UgplError
 
 FOLDERS = "gets <sequence>/<frame>.png"
 SUPPLIED_FLOW = "<sequence>/<frame>.flo or pictures, in place of DIS"
+RENDERED = ("overlay", "cutouts", "matte", "alpha", "palette", "coco", "yolo")
 SOURCE = "VIDEO|FOLDER|DATA"
 # `--help` lists these settings, each with its placeholder. It leaves the others to config.yaml.
 LISTED = {
@@ -33,7 +34,7 @@ LISTED = {
     "stills": ("DIR", "still images with masks, for pre-training"),
     "flow": ("DIR", SUPPLIED_FLOW),
     "labels": ("DIR", "another tool's pseudo labels, in place of the labeler's"),
-    "pseudo_share": ("X", "of the frames without a mask, to train on (default: 0.5)"),
+    "pseudo_share": ("X", "of the frames without a mask, to train on (usually 0.5)"),
 }
 
 
@@ -107,6 +108,18 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _frames(text: str) -> list[range]:
+    words = [
+        re.fullmatch(r"(\d{1,9})(?:-(\d{1,9})|\.png)?", x) for x in re.findall(r"[^\s,;]+", text)
+    ]
+    spans = [range(int(x[1]), int(x[2] or x[1]) + 1) if x else range(0) for x in words]
+    if not (spans and all(spans)):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a frame's number, or a span such as 40-45"
+        )
+    return spans
+
+
 def _parser() -> Parser:
     parser = Parser(prog="ugpl", description="Find the salient object in video, from few masks.")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -118,10 +131,15 @@ def _parser() -> Parser:
     demo.path("--out", "RUN", "default: runs/<backend>-tiny")
     demo.place()
 
-    frames = command("frames", "Write every Nth frame of a video, to draw masks on.")
+    frames = command("frames", "Write frames of a video, to draw masks on.")
     frames.path("source", SOURCE)
     frames.path("--out", "DIR", FOLDERS, required=True)
-    frames.add_argument("--every", type=_count, default=10, metavar="N", help="default: 10")
+    chosen = frames.add_mutually_exclusive_group()
+    chosen.add_argument("--every", type=_count, default=10, metavar="N", help="default: 10")
+    about = "these frames, counted from 0, such as 15 27 40-45"
+    chosen.add_argument(
+        "--at", type=_frames, nargs="+", action="extend", default=[], metavar="N", help=about
+    )
 
     check = command("check", "Say what a dataset holds, and list all of its problems.")
     check.path("data", "DATA")
@@ -147,14 +165,24 @@ def _parser() -> Parser:
     label = command("label", "Spread a few masks to every frame.")
     label.path("data", "DATA", "a dataset")
     label.path("--out", "DIR", FOLDERS, required=True)
-    label.path("--weights", "FILE", "a labeler (default: train one on DATA's masks)")
+    label.path("--weights", "FILE", "a labeler (default: the tracker that ships)")
+    label.flag("--tune", "first adapt the tracker to DATA's masks, in a few minutes")
     label.split("train")
     label.extra_outputs()
     label.settings(
-        "It trains small with the guided recipe.",
-        {*PATHS, "pseudo_share", "trunk", "cache_limit"} - {"init"},
+        "With --model, --recipe or another setting for training, it trains a new labeler: "
+        "by default small, with the guided recipe.",
+        {*PATHS, "pseudo_share", "cache_limit"} - {"init"},
     )
-    label.place()
+    label.place(onnx=True)
+
+    render = command("render", "Write labels or maps for an editor or a training tool.")
+    render.path("maps", "MAPS", "labels or maps, in <sequence>/<frame>.png")
+    render.path("--source", SOURCE, "the footage that they are of", required=True)
+    several = {"nargs": "+", "action": "extend", "dest": "forms", "required": True}
+    render.choice("--as", RENDERED, "one or more formats", **several)
+    render.path("--out", "DIR", required=True)
+    render.add_argument("--object", metavar="NAME", help="take this object alone")
 
     predict = command("predict", "Write a saliency map for every frame.")
     predict.path("source", "VIDEO|PICTURE|FOLDER|DATA")
@@ -186,6 +214,7 @@ def _parser() -> Parser:
 
     export = command("export", "Write a saliency network or a labeler as ONNX or MindIR.")
     export.path("source", "FILE", "a checkpoint (default: the model that ships)", nargs="?")
+    export.flag("--labeler", "export the tracker that ships")
     export.path("target", "TARGET.onnx|.mindir")
     export.trunk_and_speed()
 

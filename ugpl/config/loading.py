@@ -75,6 +75,8 @@ def require_in_range(settings: Settings) -> None:
                 f"{stage}.batch must be at least 2: "
                 "ASPP's pooled BatchNorm cannot train on one image."
             )
+        if settings[f"{stage}.kind"] == "tracker" and settings[f"{stage}.steps"] == 0:
+            continue  # it comes trained
         if not (settings[f"{stage}.steps"] or settings[f"{stage}.epochs"]):
             raise UgplError(f"Set {stage}.steps or {stage}.epochs to at least 1.")
         least |= {f"{stage}.steps": 1, f"{stage}.epochs": 1}

@@ -21,6 +21,7 @@ class Model(NamedTuple):
 class Recipe(NamedTuple):
     method: Method
     labeler: str = "matching"
+    pseudo_share: float = 0.5
 
 
 # These trunks set their own width and depth. Any other DINOv2 needs both as settings.
@@ -34,7 +35,8 @@ MODELS = {
         Architecture(size=448, bottleneck=True, depths=(3, 4, 6), dilations=(2, 1, 1), stem=64,
                      width=256, detail=48, rates=(6, 12, 18), discriminator=64),
         imagenet="timm/resnet50.tv_in1k"),
-    "small": Model(SMALL, imagenet="timm/resnet18.tv_in1k"),  # the paper's networks, for CPUs
+    "small": Model(  # the paper's networks, for CPUs. At this size its recipe scores less.
+        SMALL, imagenet="timm/resnet18.tv_in1k", recipe="masks"),
     "tiny": Model(  # for the demo and tests
         Architecture(size=64, bottleneck=False, depths=(1, 1, 1), dilations=(2,), stem=8,
                      width=16, detail=8, rates=(1, 2, 3), discriminator=4),
@@ -60,9 +62,11 @@ RELEASED = Method(
     flip_motion=False,
     still_steps=True,
 )
+PLAIN = Method(adversarial_weight=0.0, noise_suppression=False)
 RECIPES = {
     "paper": Recipe(Method()),
     "released": Recipe(RELEASED),
     "guided": Recipe(Method(), labeler="guided"),
-    "plain": Recipe(Method(adversarial_weight=0.0, noise_suppression=False), labeler="guided"),
+    "plain": Recipe(PLAIN, labeler="guided"),
+    "masks": Recipe(PLAIN, pseudo_share=0.0),
 }

@@ -67,11 +67,17 @@ class Clip:
 
     def read(self, indices: Iterable[int] | None = None) -> Iterator[np.ndarray]:
         """Yield the frames at these positions, in the clip's order; by default all."""
+        return self._read(indices, alpha=False)
+
+    def read_with_alpha(self, indices: Iterable[int] | None = None) -> Iterator[np.ndarray]:
+        return self._read(indices, alpha=True)
+
+    def _read(self, indices: Iterable[int] | None, alpha: bool) -> Iterator[np.ndarray]:
         wanted = None if indices is None else set(indices)
         if not self.files:
-            return read_video(self.source, wanted)
+            return read_video(self.source, wanted, alpha)
         chosen = self.files if wanted is None else [self.files[index] for index in sorted(wanted)]
-        return map(read_picture, chosen)
+        return (read_picture(path, "RGBA" if alpha else "RGB") for path in chosen)
 
     def read_numbered(self, indices: Sequence[int] | None) -> Iterator[tuple[int, np.ndarray]]:
         """Yield each of these sorted positions with its frame, or with None every frame."""
@@ -81,11 +87,6 @@ class Clip:
     def read_map(self, maps: Path, index: int) -> np.ndarray:
         """Read a frame's map or label from a folder that ugpl has written."""
         return read_picture(maps / self.name / self.map_name(index), "L")
-
-    def read_with_alpha(self) -> Iterator[np.ndarray]:
-        if not self.files:
-            return read_video(self.source, alpha=True)
-        return (read_picture(path, "RGBA") for path in self.files)
 
     def thinned(self, every: int) -> "Clip":
         """Return the clip with only each Nth mask, from the first. Training sees no other form."""

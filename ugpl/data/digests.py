@@ -5,10 +5,14 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import groupby, islice
 from pathlib import Path
+
+import numpy as np
 
 from ugpl.data.clips import Clip
 from ugpl.data.conventions import Conventions, Foreground, Numbering
+from ugpl.data.names import folded
 from ugpl.data.stills import Still
 
 
@@ -33,7 +37,7 @@ def listing_digest(
     masks = [path for clip in clips for mask in clip.masks.values() for path in mask.files]
     masks += [mask.path for _, mask in stills]
     others = [path for clip in clips for path in (*clip.footage, *clip.flow.values())]
-    for path in [*masks, *files]:
+    for path in [*(x for x, _ in groupby(masks)), *files]:  # one COCO file has many masks
         digest.update(os.fsencode(path.name) + path.read_bytes())
     for path in others + [image for image, _ in stills]:
         digest.update(os.fsencode(f"{path.name} {path.stat().st_size}"))
@@ -41,6 +45,13 @@ def listing_digest(
     readings = [_reading(clip.conventions, clip) for clip in clips if clip.masks]
     digest.update("".join(readings + [_reading(x.conventions) for _, x in stills[:1]]).encode())
     return digest.hexdigest()
+
+
+def aliases(clip: Clip) -> list[str]:
+    """Return digests that know a clip in any encoding: by its name, and by its first mask."""
+    first = [np.packbits(x.read() > 128).tobytes() for x in islice(clip.masks.values(), 1)]
+    marks = [os.fsencode(folded(clip.own_name or clip.name)), *(x for x in first if any(x))]
+    return [hashlib.sha256(b"%d %b" % (clip.length, x)).hexdigest()[:32] for x in marks]
 
 
 def footage_listing_digest(clip: Clip) -> str:

@@ -115,7 +115,7 @@ def _with_labels_in(folder: Path, clip: Clip, diagnostics: Diagnostics) -> Clip:
     """Labels must cover every frame, so folders beside them, such as cut-outs, can add nothing."""
     if names.files(folder) and not clip.conventions.frame_number:
         files = pair_all(names.pictures(folder, diagnostics), clip, diagnostics, clip.conventions)
-        return with_objects(clip, files, [], diagnostics)
+        return with_objects(clip, files, {}, diagnostics)
     if (clip := with_masks_in(folder, clip, diagnostics)).objects:
         diagnostics.problems.append(unmergeable(clip, "into labels"))
     return clip

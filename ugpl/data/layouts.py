@@ -11,6 +11,7 @@ from ugpl.data import benchmarks, footage, names, pairing, splits, stills
 from ugpl.data.clips import Clip, distinct
 from ugpl.data.conventions import ConventionsFile
 from ugpl.data.diagnostics import Diagnostics
+from ugpl.data.drawing_folders import with_drawings_beside
 from ugpl.data.fbms import with_fbms_masks
 from ugpl.data.mask_folders import with_masks, with_masks_in, with_objects
 from ugpl.data.names import VIDEO_SUFFIXES, child, first_child, folded
@@ -95,7 +96,7 @@ def _masks_alone(folder: Path, file: ConventionsFile, diagnostics: Diagnostics) 
     if names.folders(folder) or stated.numbering or stated.frame_number:
         return with_masks_in(folder, clip, diagnostics)
     files = tuple(names.pictures_by_stem(folder, diagnostics).values())
-    return with_objects(replace(clip, files=files), dict(enumerate(files)), [], diagnostics)
+    return with_objects(replace(clip, files=files), dict(enumerate(files)), {}, diagnostics)
 
 
 def recognise(root: Path, diagnostics: Diagnostics, masks: bool = True) -> Dataset | None:
@@ -191,6 +192,8 @@ class _Reader:
         clips = self._stated(layout, footage.clips_in(frames, self.diagnostics), root)
         if masks and self.masks:
             clips = with_masks(clips, masks, self.diagnostics)
+        if layout == OWN and self.masks:
+            clips = [with_drawings_beside(x, self.diagnostics) for x in clips]
         flow = first_child(root, "flow", "raft_flow")
         clips = pairing.with_flow(clips, flow, self.diagnostics)
         if self.masks and flow and names.entries(flow) and not any(clip.flow for clip in clips):

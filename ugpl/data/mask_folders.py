@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 from ugpl.data import names, pairing
 from ugpl.data.clips import Clip
 from ugpl.data.diagnostics import Diagnostics
+from ugpl.data.drawing_folders import by_clip, drawn_in, export_folders, is_frame, with_drawings
 from ugpl.data.masks import Mask
 from ugpl.data.names import IMAGE_SUFFIXES, UNREAD_SUFFIXES, VIDEO_SUFFIXES, folded
 from ugpl.errors import UgplError, some
@@ -23,28 +24,36 @@ def with_masks(clips: list[Clip], root: Path, diagnostics: Diagnostics) -> list[
     names.
     """
     folders = pairing.folders_of(root, clips)
-    for folder in sorted(set(names.folders(root)) - set(folders.values())):
+    archive = [x for x in export_folders(root) if x not in folders.values()]
+    drawn = drawn_in(root, diagnostics, archive)
+    for folder in sorted(
+        {*names.folders(root)} - {*folders.values(), *archive * bool(drawn.files)}
+    ):
         diagnostics.problems.append(
             f"{folder} matches no clip. Name it after one of: {some(c.name for c in clips)}."
         )
-    loose = _by_frame_name(_mask_files(root, diagnostics), clips, diagnostics)
+    loose = _by_frame_name(_mask_files(root, diagnostics, drawn.files), clips, diagnostics)
     for name in loose.keys() & folders.keys():
         diagnostics.problems.append(
             f"{some(loose[name].values())}: masks of {name} outside its folder. "
             f"Move them into {folders[name]}."
         )
-    return [
+    drawings = by_clip(drawn.drawings, clips)
+    masked = [
         with_masks_in(folders[clip.name], clip, diagnostics)
         if clip.name in folders
-        else with_objects(clip, loose.get(clip.name, {}), [], diagnostics)
+        else with_objects(clip, loose.get(clip.name, {}), {}, diagnostics)
         for clip in clips
     ]
+    return [with_drawings(x, drawings.get(x.name, []), diagnostics) for x in masked]
 
 
 def with_masks_in(folder: Path, clip: Clip, diagnostics: Diagnostics) -> Clip:
     """The folder's own files show all objects. Each folder inside it shows one."""
-    whole, objects = _objects_in(folder, clip, diagnostics)
-    for inner in names.folders(folder):
+    drawn = drawn_in(folder, diagnostics)
+    whole, objects = _objects_in(folder, clip, diagnostics, drawn.files)
+    archive = export_folders(folder) * bool(drawn.files)
+    for inner in (x for x in names.folders(folder) if x not in archive):
         if deeper := [x for x in names.folders(inner) if names.files(x)]:
             diagnostics.problems.append(
                 f"{deeper[0]} lies too deep. Move its masks up into {inner}."
@@ -55,29 +64,34 @@ def with_masks_in(folder: Path, clip: Clip, diagnostics: Diagnostics) -> Clip:
                 f"{inner} lies beside loose masks, so it may be an object, a backup or a preview. "
                 "Move it out, or move the loose masks into an object's folder of their own."
             )
-        objects += [own, *named]
-    return with_objects(clip, whole, objects, diagnostics)
+        objects |= {inner.name: own} | {f"{inner.name}-{name}": x for name, x in named.items()}
+    clip = with_objects(clip, whole, objects, diagnostics)
+    return with_drawings(clip, drawn.drawings, diagnostics)
 
 
-def with_objects(clip: Clip, whole: Files, objects: list[Files], diagnostics: Diagnostics) -> Clip:
+def with_objects(
+    clip: Clip, whole: Files, objects: Mapping[str, Files], diagnostics: Diagnostics
+) -> Clip:
     stated = clip.conventions
     if stated.blank == "undrawn":
-        whole, *objects = (_drawn(files, clip) for files in (whole, *objects))
-    objects = [files for files in objects if files]
-    for files in objects:
+        whole, objects = _drawn(whole, clip), {k: _drawn(x, clip) for k, x in objects.items()}
+    objects = {name: files for name, files in objects.items() if files}
+    for files in objects.values():
         diagnostics.problems += [
             f"{whole[index]} and {files[index]} belong to the same frame. Keep one."
             for index in sorted(whole.keys() & files.keys())
         ]
 
-    def merged(parts: list[Files]) -> dict[int, Mask]:
-        found = sorted({index for files in parts for index in files})
-        return {i: Mask(tuple(x[i] for x in parts if i in x), stated) for i in found}
+    def merged(parts: Mapping[str, Files]) -> dict[int, Mask]:
+        found = sorted({index for files in parts.values() for index in files})
+        each = ({name: x[i] for name, x in parts.items() if i in x} for i in found)
+        masks = (Mask(tuple(x.values()), stated, tuple(filter(None, x))) for x in each)
+        return dict(zip(found, masks, strict=True))
 
-    together: dict[frozenset[int], list[Files]] = defaultdict(list)
-    for files in objects:
-        together[frozenset(files)].append(files)
-    clip = replace(clip, masks=merged([whole, *objects]))
+    together: dict[frozenset[int], dict[str, Files]] = defaultdict(dict)
+    for name, files in objects.items():
+        together[frozenset(files)][name] = files
+    clip = replace(clip, masks=merged({"": whole, **objects}))
     if len(together) <= 1 or stated.missing_objects:
         return clip
     clip = replace(clip, objects=tuple(map(merged, together.values())))
@@ -98,9 +112,11 @@ def unmergeable(clip: Clip, purpose: str) -> str:
     )
 
 
-def _objects_in(folder: Path, clip: Clip, diagnostics: Diagnostics) -> tuple[Files, list[Files]]:
+def _objects_in(
+    folder: Path, clip: Clip, diagnostics: Diagnostics, read: Sequence[Path] = ()
+) -> tuple[Files, dict[str, Files]]:
     """Where the frame's number is stated, files whose names differ otherwise are objects."""
-    files, stated = _mask_files(folder, diagnostics), clip.conventions
+    files, stated = _mask_files(folder, diagnostics, read), clip.conventions
     groups: dict[str, list[Path]] = defaultdict(list)
     if stated.spare_masks:
         matched, spare = pairing.pair(files, clip, diagnostics, stated)
@@ -111,10 +127,16 @@ def _objects_in(folder: Path, clip: Clip, diagnostics: Diagnostics) -> tuple[Fil
     else:
         for path in files:
             groups[_without_frame_number(path, clip) if stated.frame_number else ""].append(path)
-    paired: list[Files] = [pairing.pair_all(x, clip, diagnostics, stated) for x in groups.values()]
+    paired: dict[str, Files] = {
+        k: pairing.pair_all(x, clip, diagnostics, stated) for k, x in groups.items()
+    }
     if not (stated.frame_number or stated.missing_objects or stated.published):
         _require_one_wording(files, clip, diagnostics)
-    return (paired[0], []) if len(paired) == 1 else ({}, paired)
+    if len(paired) == 1:
+        return paired.popitem()[1], {}
+    words = ["-".join(re.findall(r"[^\W_]+", key)) for key in paired]
+    named = words if all(words) and len({*words}) == len(words) else paired
+    return {}, dict(zip(named, paired.values(), strict=True))
 
 
 def _require_one_wording(files: list[Path], clip: Clip, diagnostics: Diagnostics) -> None:
@@ -139,14 +161,21 @@ def _without_frame_number(path: Path, clip: Clip) -> str:
     return " ".join([re.sub(r"\d+", "#", folded(path.stem)), *others])
 
 
-def _mask_files(folder: Path, diagnostics: Diagnostics) -> list[Path]:
-    """A frame's file in another format is a mask too, unless it was exported beside itself."""
-    found = names.pictures(folder, diagnostics)
+def _mask_files(folder: Path, diagnostics: Diagnostics, read: Sequence[Path]) -> list[Path]:
+    """A frame's file in another format is a mask too, unless it was exported beside itself.
+
+    Those that are `read` already are drawings.
+    """
+    found, drawings = names.pictures(folder, diagnostics), set(read)
+    if frames := dict.fromkeys(x for x in found if read and is_frame(x)):
+        diagnostics.notes.append(f"Passed over, as frames that were drawn on: {some(frames)}.")
+        found = [x for x in found if x not in frames]
     exported = {folded(path.name).split(".")[0] for path in found}
     if others := [
         path
         for path in names.files(folder, None)
         if path.suffix.lower() not in IMAGE_SUFFIXES | UNREAD_SUFFIXES
+        and path not in drawings
         and folded(path.name).split(".")[0] not in exported
         and (path.suffix.lower() in VIDEO_SUFFIXES or re.search(r"\d", path.stem))
     ]:

@@ -10,6 +10,7 @@ from PIL import Image
 from ugpl.data.conventions import NO_CONVENTIONS, Conventions, Foreground
 from ugpl.data.images import open_image, size_of
 from ugpl.data.mask_encodings import Decoded, InDoubt, Remark, decode, strength_of
+from ugpl.data.mask_objects import Part, parts_of
 from ugpl.errors import UgplError
 
 REMEDY = "Save it with the object white and the background black."
@@ -20,14 +21,31 @@ WHITE_PAINT = Foreground("above", ("250",))
 class Mask:
     files: tuple[Path, ...]  # one, or one for each object
     conventions: Conventions = NO_CONVENTIONS
+    names: tuple[str, ...] = ()  # of each file's object, unless the file shows them all
 
     @property
     def path(self) -> Path:
         return self.files[0]
 
+    @property
+    def named_as(self) -> Path:
+        """Return the name that says which frame it is of."""
+        return self.path
+
     def read(self) -> np.ndarray:
         """Return 8-bit grey, with all objects white. Soft edges stay soft."""
         return self.decode().values
+
+    def parts(self) -> list[Part]:
+        """Return each object alone."""
+        if self.names:
+            each = (Mask((path,), self.conventions).read() for path in self.files)
+            return [Part(x, name) for x, name in zip(each, self.names, strict=True)]
+        image = open_image(self.path)
+        return parts_of(image, decoded(image, self.path, self.conventions).values)
+
+    def is_empty(self) -> bool:
+        return bool(self.read().max() <= 128)
 
     def is_on_transparency(self) -> bool:
         return strength_of(open_image(self.path))[1] == "transparent"

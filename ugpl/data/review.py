@@ -184,7 +184,9 @@ def _misnumbered(clip: Clip) -> Iterator[Fault]:
     # In a folder of frames the names match, so it takes more to doubt them.
     short = count >= FEW and FEW * span <= length if clip.files else 1 < span < 0.9 * length - 1
     if first <= 1 and in_a_row and short:
-        number = numbers([x.path for x in clip.masks.values()], clip)[0] if clip.files else first
+        number = (
+            numbers([x.named_as for x in clip.masks.values()], clip)[0] if clip.files else first
+        )
         fitting = range(-(-length // span), (length - 1) // (span - 1) + 1)
         step = next((x for x in ROUND_STEPS if x in fitting), max(fitting.stop - 1, 1))
         cause = (

@@ -1,7 +1,7 @@
 """Video files are read as a stream."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
@@ -113,6 +113,15 @@ def count_frames(path: Path) -> int:
     """Count the frames from their packets, without decoding them."""
     with _opened(path) as (container, stream):
         return sum(bool(x.size) and not x.is_discard for x in container.demux(stream))
+
+
+def frame_times(path: Path) -> list[float]:
+    """Return the frames' times from their packets, or none if the file is no video."""
+    with suppress(UgplError), _opened(path) as (container, stream):
+        return sorted(
+            float(x.pts * x.time_base) for x in container.demux(stream) if x.pts is not None
+        )
+    return []
 
 
 def clock(path: Path) -> tuple[Fraction, Fraction]:

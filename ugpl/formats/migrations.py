@@ -81,3 +81,4 @@ def _run_1_to_2(record: dict, path: Path) -> None:
 CHECKPOINT_MIGRATIONS = [_checkpoint_1_to_2]
 RUN_MIGRATIONS = [_run_1_to_2]
 MANIFEST_MIGRATIONS: list[Migration] = []
+LEDGER_MIGRATIONS: list[Migration] = []

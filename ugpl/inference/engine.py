@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -16,13 +16,14 @@ from ugpl.errors import UgplError
 from ugpl.formats.checkpoint import Checkpoint
 from ugpl.inference import exports
 from ugpl.inference.export import export_unchecked
-from ugpl.models.registry import checkpoint_spec, faster
+from ugpl.models import spec
+from ugpl.models.registry import checkpoint_spec, faster, task_of
 from ugpl.models.task import Predictors
-from ugpl.system.host import has_vnni
+from ugpl.system.host import has_int8
 from weights_convert.checkpoints import read_checkpoint
 from weights_convert.dinov2 import with_trunk
 
-SHIPPED = Path(__file__).parents[1] / "weights" / "saliency.safetensors"
+SHIPPED, SHIPPED_LABELER = (spec.SHIPPED / f"{x}.safetensors" for x in ("saliency", "labeler"))
 
 
 @dataclass(frozen=True)
@@ -54,20 +55,36 @@ class Engine:
             return predictors_of(self.backend, self.checkpoint)
         from ugpl.inference.onnx.session import Session  # an extra
 
-        plain = not (self.backend or self._is_quantized)
-        with nullcontext(self.file) if plain else exports.kept(self._key, self._export) as file:
-            session = Session(file)
-            if self.calibrates:
-                from ugpl.inference.onnx.int8 import calibrated  # float32 needs no quantiser
+        @cache
+        def predictor(entry: str) -> Session:
+            plain = not (self.backend or self._is_quantized)
+            kept = exports.kept(self._key(entry), partial(self._export, entry))
+            with nullcontext(self.file) if plain else kept as file:
+                session = Session(file, task.batch)
+                if self.calibrates:
+                    from ugpl.inference.onnx.int8 import calibrated  # float32 needs no quantiser
 
-                session = calibrated(file, session, self.checkpoint, clips)
-        return {"predict": session}.__getitem__
+                    session = calibrated(file, session, self.checkpoint, clips)
+            return session
+
+        for entry in (task := task_of(self.checkpoint)).entries:
+            predictor(entry)
+        return predictor
+
+    def faster(self) -> "Engine":
+        """Return the engine under the settings of `--fast`."""
+        if not self.backend:
+            raise UgplError(
+                f"{self.file} was exported at one size. Drop --fast, or give it to `ugpl export`."
+            )
+        return replace(self, checkpoint=faster(self.checkpoint), fast=True)
 
     def with_trunk(self, source: str | None) -> "Engine":
         """Read any frozen trunk, unless an exported file holds it already."""
         if not self.backend and source:
             raise UgplError(f"{self.file} holds the whole network. Drop --trunk.")
-        if not self.backend or (self.onnx and not source and exports.is_kept(self._key)):
+        keys = map(self._key, task_of(self.checkpoint).entries)
+        if not self.backend or (self.onnx and not source and all(map(exports.is_kept, keys))):
             return self
         return replace(self, checkpoint=with_trunk(self.checkpoint, source))
 
@@ -75,13 +92,12 @@ class Engine:
     def _is_quantized(self) -> bool:
         return self.int8 and not self.calibrates
 
-    @cached_property
-    def _key(self) -> str:
-        return exports.key_of(self.file, self.fast, self._is_quantized)
+    def _key(self, entry: str) -> str:
+        return exports.key_of(self.file, entry, self.fast, self._is_quantized)
 
-    def _export(self, target: Path) -> None:
+    def _export(self, entry: str, target: Path) -> None:
         if self.backend:
-            export_unchecked(self.backend, self.checkpoint, target)
+            export_unchecked(self.backend, self.checkpoint, target, entry)
         if self._is_quantized:
             from ugpl.inference.onnx.int8 import quantize_products
 
@@ -100,35 +116,33 @@ def open_engine(
     trunk: str | None = None,
     fast: bool = False,
 ) -> Engine:
-    """Unless a framework is named, a lone CPU runs a saliency network in onnxruntime."""
+    """Unless a framework is named, a lone CPU runs what it can in onnxruntime."""
     name, device, precision = (x and x.lower() for x in (name, device, precision))
     file = weights or SHIPPED
     if file.suffix.lower() == ".onnx" or name == "onnx" or precision == "int8":
         _require_fit_for_onnx(name, device, precision, compiled)
-        engine = _in_onnx(file, precision == "int8")
+        engine = _in_onnx(file, precision == "int8", networks)
     else:
         backend = opener(name, device, precision, compiled)
         network = read_checkpoint(file, backend).require(networks, file)
         plain = (backend.name, backend.device, backend.arithmetic.precision, backend.group.size)
-        suits_onnx = plain == ("torch", "cpu", "fp32", 1) and network.network == "saliency"
+        suits_onnx = plain == ("torch", "cpu", "fp32", 1) and _runs_in_onnx(network)
         engine = Engine(
             network, file, backend, suits_onnx and not (name or compiled) and has_onnx()
         )
     if checkpoint_spec(engine.checkpoint).whole and not precision:  # it loses next to nothing
         if engine.onnx:
-            engine = replace(engine, int8=has_vnni())
+            engine = replace(engine, int8=has_int8())
         elif engine.backend:
             engine.backend.prefer_bfloat16()
-    if fast and not engine.backend:
-        raise UgplError(
-            f"{file} was exported at one size. Drop --fast, or give it to `ugpl export`."
-        )
-    if fast:
-        engine = replace(engine, checkpoint=faster(engine.checkpoint), fast=True)
-    return engine.with_trunk(trunk)
+    return (engine.faster() if fast else engine).with_trunk(trunk)
 
 
-def _in_onnx(file: Path, int8: bool) -> Engine:
+def _runs_in_onnx(network: Checkpoint) -> bool:
+    return network.network == "saliency" or bool(checkpoint_spec(network).whole)
+
+
+def _in_onnx(file: Path, int8: bool, networks: tuple[str, ...]) -> Engine:
     exported = file.suffix.lower() == ".onnx"
     if not (exported or find_spec("torch")):
         raise UgplError(
@@ -139,7 +153,14 @@ def _in_onnx(file: Path, int8: bool) -> Engine:
 
     exporter = None if exported else open_backend("torch", "cpu")
     network = read_checkpoint(file, exporter) if exporter else description(file)
-    return Engine(network.require(("saliency",), file), file, exporter, True, int8)
+    if (network := network.require(networks, file)).network != "saliency" and (
+        exported or not _runs_in_onnx(network)
+    ):
+        raise UgplError(
+            f"{file} holds a labeler that ugpl runs only from its checkpoint, in a framework. "
+            "Give that, and drop --backend onnx and int8."
+        )
+    return Engine(network, file, exporter, True, int8)
 
 
 def has_onnx() -> bool:

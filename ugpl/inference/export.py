@@ -34,16 +34,18 @@ def export_checked(backend: Backend, checkpoint: Checkpoint, target: Path) -> fl
     return error
 
 
-def export_unchecked(backend: Backend, checkpoint: Checkpoint, path: Path) -> None:
+def export_unchecked(
+    backend: Backend, checkpoint: Checkpoint, path: Path, entry: str = "predict"
+) -> None:
     network = backend.prepare(*assembled(backend, checkpoint), training=False)
-    backend.find("export.export")(network, _inputs(checkpoint, seed=0), path)
+    backend.find("export.export")(network, _inputs(checkpoint, 0, entry), path, entry)
     if path.suffix == ".onnx":
         from ugpl.inference.onnx.files import describe  # an extra
 
         describe(path, checkpoint)
 
 
-def _inputs(checkpoint: Checkpoint, seed: int) -> Arrays:
-    types = checkpoint_spec(checkpoint).entries["predict"]
+def _inputs(checkpoint: Checkpoint, seed: int, entry: str = "predict") -> Arrays:
+    types = checkpoint_spec(checkpoint).entries[entry]
     sample = random_sample(types, task_of(checkpoint).input_side, seed, checkpoint.architecture)
     return {name: x[None].astype(np.float32, "C") for name, x in sample.items()}

@@ -23,7 +23,8 @@ ROOT = Path(__file__).parents[2]
 SOURCES = (
     "torch_ref/**/*.py",
     "weights_convert/*.py",
-    "ugpl/inference/**/*.py",
+    "ugpl/inference/export.py",
+    "ugpl/inference/onnx/*.py",
     "ugpl/models/*/spec.py",
     "ugpl/backends/*.py",
     "ugpl/config/*.py",

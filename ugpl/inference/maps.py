@@ -19,16 +19,14 @@ def write_maps(
     out: Path,
     maps_of: Callable[[Clip], Maps],
     group: ProcessGroup = ALONE,
-    every: int = 1,
-    name_of: Callable[[Clip, int], str] = Clip.map_name,
 ) -> None:
     """Write each clip that is not there yet. Its folder appears only when it is whole."""
     clips = [clip for clip in group.share(clips) if not (out / clip.name).exists()]
-    with progress(title, sum(len(range(0, clip.length, every)) for clip in clips)) as advance:
+    with progress(title, sum(clip.length for clip in clips)) as advance:
         for clip in clips:
             with replacing(out / clip.name) as folder:
                 folder.mkdir()
-                files = ((folder / name_of(clip, i), grey) for i, grey in maps_of(clip))
+                files = ((folder / clip.map_name(i), grey) for i, grey in maps_of(clip))
                 with closing(prefetch(lambda file: write_png(*file), files, held=BATCH)) as writes:
                     for _ in writes:
                         advance()

@@ -1,12 +1,13 @@
 """`predict`, `frames` and `label --weights` write to a folder, and may go on in it later."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from ugpl.backends.ranks import ALONE, ProcessGroup
 from ugpl.data.clips import Clip
+from ugpl.data.digests import aliases
 from ugpl.data.guards import require_outside_data
 from ugpl.errors import UgplError, some
 from ugpl.formats import manifest
@@ -38,17 +39,11 @@ def require_free(out: Path, clips: Sequence[Clip]) -> None:
         raise UgplError(f"{out} already holds {some(taken)}. Choose another --out.")
 
 
-def begin(
-    out: Path,
-    clips: Sequence[Clip],
-    entries: Mapping[str, Entry],
-    group: ProcessGroup = ALONE,
-    files_of: Callable[[Clip], Iterable[str]] = lambda x: map(x.map_name, range(x.length)),
-) -> bool:
-    """Record what each sequence is made from. Returns whether any is still to be written."""
+def require_same(out: Path, entries: Mapping[str, Entry]) -> dict[str, Entry]:
+    """Refuse a sequence that is there from other inputs, and return the entries of all that are."""
     earlier = manifest.read(out)
-    for clip in (clip for clip in clips if clip.name in earlier):
-        old, new, folder = earlier[clip.name], entries[clip.name], out / clip.name
+    for name, new in (x for x in entries.items() if x[0] in earlier):
+        old = earlier[name]
         other = [
             x for x in new.made_from | old.made_from if old.made_from.get(x) != new.made_from.get(x)
         ]
@@ -56,8 +51,21 @@ def begin(
             cause = (
                 f"as {old.kind}" if old.kind != new.kind else f"from other {' and '.join(other)}"
             )
-            raise UgplError(f"{out} already holds {clip.name}, {cause}. Choose another --out.")
-        if missing := [name for name in files_of(clip) if not (folder / name).exists()]:
+            raise UgplError(f"{out} already holds {name}, {cause}. Choose another --out.")
+    return earlier
+
+
+def begin(
+    out: Path,
+    clips: Sequence[Clip],
+    entries: Mapping[str, Entry],
+    group: ProcessGroup = ALONE,
+) -> bool:
+    """Record what each sequence is made from. Returns whether any is still to be written."""
+    earlier = require_same(out, entries)
+    for clip in (clip for clip in clips if clip.name in earlier):
+        folder, names = out / clip.name, map(clip.map_name, range(clip.length))
+        if missing := [name for name in names if not (folder / name).exists()]:
             raise UgplError(f"{folder} lacks {some(missing)}. Move it away, to have it made again.")
     if done := [clip.name for clip in clips if clip.name in earlier]:
         say(f"Written already: {some(done)}.")
@@ -69,8 +77,9 @@ def begin(
     return len(done) < len(clips)
 
 
-def given_frames(clip: Clip, seen: Seen) -> list[str]:
+def given_frames(clip: Clip, seen: Seen, drawn: Clip | None = None) -> list[str]:
     """Return the frames whose labels prove nothing: those with masks, now or in the labeler's
-    training.
+    training. `drawn` is the clip with the data's own masks, where `clip` has others too.
     """
-    return [clip.frame_name(index) for index in sorted({*clip.masks, *seen.get(clip.digest, ())})]
+    learnt = {i for key in (clip.digest, *aliases(drawn or clip)) for i in seen.get(key, ())}
+    return [clip.frame_name(index) for index in sorted({*clip.masks, *learnt})]

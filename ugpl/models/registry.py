@@ -16,6 +16,7 @@ KINDS = (
     "stream",
     "matching",
     "guided",
+    "tracker",
     "two_stream",
     "dino",
     "dino_stills",
@@ -54,7 +55,7 @@ def faster(checkpoint: Checkpoint) -> Checkpoint:
 def preset(model: str, recipe: str | None = None, **kinds: str) -> Config:
     """Return the settings of a model and a recipe. `kinds` gives stages other networks."""
     own = MODELS[model]
-    method, labeler = RECIPES[recipe := recipe or own.recipe]
+    method, labeler, share = RECIPES[recipe := recipe or own.recipe]
     kinds = {"pretrain": own.pretrain, "labeler": labeler, "saliency": own.saliency} | kinds
     stages: dict[str, Any] = {}
     for stage, kind in kinds.items():
@@ -65,7 +66,14 @@ def preset(model: str, recipe: str | None = None, **kinds: str) -> Config:
             )
         stages[stage] = replace(schedule, kind=kind)
     return Config(
-        model, recipe, own.architecture, method, **stages, imagenet=own.imagenet, trunk=own.trunk
+        model,
+        recipe,
+        own.architecture,
+        method,
+        **stages,
+        imagenet=own.imagenet,
+        trunk=own.trunk,
+        pseudo_share=share,
     )
 
 

@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import compress
 from pathlib import Path
@@ -11,13 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from ugpl.config.schema import Config
-from ugpl.data.cache import Cache
+from ugpl.data.cache import STILLS, Cache
 from ugpl.data.clips import Clip, Frame
 from ugpl.data.images import network_input, read_picture, resize
 from ugpl.data.stills import Still
 
 Sample = list[np.ndarray]  # a step's inputs in their order, each without the batch's axis
 
+STILLS_PER_CLIP = 256  # so that several ranks can share them
 MAX_CROP = 1 / 8  # of each side
 HEADROOM = 1.5  # a cached frame is at most this times the network's side, so no crop is enlarged
 
@@ -47,6 +48,17 @@ class TrainingSet:
         bare = [(x, i) for x in self.clips for i in range(x.length) if i not in x.masks]
         counts = np.ceil(np.round(self.config.pseudo_share * np.arange(len(bare) + 1), 6))
         return list(compress(bare, np.diff(counts))) or self.labelled
+
+    @cached_property
+    def still_frames(self) -> list[Frame]:
+        """Return the still images as frames of clips, which is how the cache knows them."""
+        frames: list[Frame] = []
+        for number, first in enumerate(range(0, len(self.stills), STILLS_PER_CLIP)):
+            images, masks = zip(*self.stills[first : first + STILLS_PER_CLIP], strict=True)
+            clip = Clip(f"{STILLS}{number}", Path(), images, dict(enumerate(masks)), stills=True)
+            clip = replace(clip, length=len(images))
+            frames += [(clip, index) for index in range(clip.length)]
+        return frames
 
     def frame_and_mask(self, clip: Clip, index: int, frame: np.ndarray) -> list[np.ndarray]:
         """Return what is cached as "frame" and "mask". A pseudo label stands in for a mask."""

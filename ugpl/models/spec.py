@@ -6,6 +6,7 @@ It names the network's tensor code by dotted paths, which are the same in both m
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ import numpy as np
 from ugpl.config.schema import Architecture, Stage
 from ugpl.formats.checkpoint import Checkpoint
 from ugpl.models.task import Task
+
+SHIPPED = Path(__file__).parents[1] / "weights"
 
 
 class Input(Enum):
@@ -52,7 +55,7 @@ class Step(NamedTuple):
 class Start(NamedTuple):
     """Every tensor under `prefix` comes from the `source` network, except those that are `new`."""
 
-    source: str  # "resnet" for ImageNet's weights, or a kind of pre-training network
+    source: str  # "resnet" for ImageNet's weights, a kind of pre-training network, or a role
     source_prefix: str
     prefix: str
     new: tuple[str, ...] = ()
@@ -78,6 +81,7 @@ class Spec:
     draw: Callable[[str, tuple[int, ...], int], np.ndarray] | None = None  # replaces `drawn`
     stays_float: str = "/logit/"  # int8 leaves the ONNX nodes alone whose names match this
     faster: Callable[[Checkpoint], Checkpoint] | None = None  # the settings of `--fast`
+    shipped: Path | None = None  # a labeler that comes trained starts from this file
 
     @property
     def reads_flow(self) -> bool:

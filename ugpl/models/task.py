@@ -28,6 +28,8 @@ class Task:
     """A subclass overrides the methods that its network has a use for."""
 
     cached: tuple[str, ...] = ("frame", "mask")  # the names of the arrays that `fill_cache` stores
+    entries: tuple[str, ...] = ("predict",)  # those that an engine must prepare for `run`
+    batch = BATCH  # frames that `run` gives them at once
 
     def __init__(self, settings: NetworkSettings) -> None:
         self.method, self.side = settings.method, settings.architecture.size

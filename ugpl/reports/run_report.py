@@ -1,7 +1,7 @@
 """This module writes a run's `report.html`."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +17,11 @@ from ugpl.reports.plots import line_plot
 
 STRIPS = 8
 TITLES = {"labels": "Pseudo labels", "maps": "Saliency maps"}
-ABOUT = {
-    "labels": "Training frames that had no mask to learn from. White marks the pixels that UADDM "
-    "finds uncertain, against the withheld mask or else the label, and those where the "
-    "discriminator trusts the label.",
-    "maps": "Validation frames.",
+ABOUT = {"labels": "Training frames that had no mask to learn from.", "maps": "Validation frames."}
+LEGENDS = {
+    "uncertain pixels": "White marks the pixels that UADDM finds uncertain, against the withheld "
+    "mask or else the label.",
+    "confidence": "The confidence is white where the discriminator trusts the label.",
 }
 
 
@@ -32,6 +32,8 @@ class Subject:
     clips: list[Clip]
     pictures: Callable[[Clip, int], Arrays]
     scores: Scores | None
+    about: str = ""
+    doubted: Mapping[str, int] = field(default_factory=dict)  # sequences' frames, the worst first
 
 
 def write_report(
@@ -68,12 +70,13 @@ def _loss_plot(stage: str, log: list[dict], losses: list[str]) -> str:
 
 def _section(name: str, subject: Subject) -> dict:
     scores, clips = subject.scores, {clip.name: clip for clip in subject.clips}
-    section: dict = {"title": TITLES[name], "about": ABOUT[name], "sequences": [], "curves": []}
+    about = subject.about or ABOUT[name]
+    section: dict = {"title": TITLES[name], "about": about, "sequences": [], "curves": []}
     if scores:
         shown = [(x, scores.sequences[x].worst or 0) for x in scores.worst_first()[:STRIPS]]
         methods = {TITLES[name]: scores}
         section |= {
-            "about": f"{ABOUT[name]} The worst sequences come first, each at its worst frame.",
+            "about": f"{about} The worst sequences come first, each at its worst frame.",
             "sequences": [row[1:2] + row[3:] for row in tables.cells(tables.by_sequence(methods))],
             "curves": [
                 embedded(plot, "svg+xml")
@@ -81,6 +84,9 @@ def _section(name: str, subject: Subject) -> dict:
                 for plot in curve_plots(methods, dataset).values()
             ],
         }
+    elif subject.doubted:
+        shown = list(subject.doubted.items())[:STRIPS]
+        section["about"] += " The most doubtful sequences come first, each at its worst frame."
     else:
         shown = [(x.name, _farthest_from_a_mask(x)) for x in subject.clips[:STRIPS]]
     strips = [
@@ -95,6 +101,8 @@ def _section(name: str, subject: Subject) -> dict:
         }
         for clip, index in shown
     ]
+    captions = " ".join(caption for strip in strips for caption in strip["pictures"])
+    section["about"] += "".join(f" {x}" for word, x in LEGENDS.items() if word in captions)
     return section | {"strips": strips}
 
 

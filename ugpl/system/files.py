@@ -18,20 +18,26 @@ PARTIAL, LOCK = ".partial-", ".lock"
 
 
 @contextmanager
+def scratch_in(folder: Path) -> Iterator[Path]:
+    """Yield a hidden folder, which is removed after the block, or by `remove_partial`."""
+    scratch = folder / _scratch_name(secrets.token_hex(4))
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch)
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary name for a file or folder, which becomes `path` when the block succeeds."""
-    scratch = path.with_name(_scratch_name(secrets.token_hex(4)))
-    scratch.mkdir(parents=True)
-    temporary = scratch / path.name
-    try:
-        yield temporary
+    with scratch_in(path.parent) as scratch:
+        yield (temporary := scratch / path.name)
         # Or a host that loses power could keep the name without the content.
         for written in filter(Path.is_file, [temporary, *temporary.rglob("*")]):
             with written.open("r+b") as file:
                 os.fsync(file.fileno())
         temporary.replace(path)
-    finally:
-        shutil.rmtree(scratch)
 
 
 def remove_whole(folder: Path) -> None:

@@ -88,6 +88,11 @@ def has_bfloat16() -> bool:
     return "_bf16" in cpu_flags()  # AVX-512's or AMX's
 
 
+def has_int8() -> bool:
+    """Say whether 8-bit matrix products are known to be quicker than float32's."""
+    return "avx2" in cpu_flags() or has_vnni()
+
+
 def has_vnni() -> bool:
     """Say whether the CPU multiplies 8-bit integers and sums them in 32 bits."""
     return "vnni" in cpu_flags()

@@ -2,7 +2,7 @@
 
 import shutil
 
-from ugpl.config.schema import Config
+from ugpl.config.schema import TRAINED_STAGES, Config
 from ugpl.data.cache import Cache, clear_cache
 from ugpl.errors import UgplError
 from ugpl.models.registry import stage_spec
@@ -19,7 +19,8 @@ def require_room(run: RunFolder, config: Config, data: TrainingData, until: str)
     last = "saliency" if until == "saliency" else "pretrain"  # it caches all that the other does
     clips = [clip.thinned(config.every) for clip in data.train]
     learnt = TrainingSet(config, clips, data.stills, Cache(run.cache), run.labels)
-    needed = stage_spec(config, last).task(config).feature_bytes(learnt)
+    stages = [last] + ["labeler"] * bool(config.labeler.steps and until != "pretrain")
+    needed = sum(stage_spec(config, x).task(config).feature_bytes(learnt) for x in stages)
     if not needed or run.checkpoint(last).exists():
         return
     fact = f"The trunk's features take {needed / GB:.1f} GB in {run.cache}"
@@ -36,5 +37,5 @@ def require_room(run: RunFolder, config: Config, data: TrainingData, until: str)
 
 
 def clear_features(run: RunFolder) -> None:
-    if (spec := stage_spec(run.config, "saliency")).whole:
+    for spec in (x for stage in TRAINED_STAGES if (x := stage_spec(run.config, stage)).whole):
         clear_cache(run.cache, [x.name for x in run.cache.glob("*/")], spec.task.cached)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ugpl.config.loading import as_config, flatten, layered, require_in_range, typed
-from ugpl.config.presets import MODELS, RECIPES, TRUNKS
+from ugpl.config.presets import MODELS, PLAIN, RECIPES, TRUNKS
 from ugpl.config.schema import TRAINED_STAGES, TYPES, Config, Settings
 from ugpl.data.images import require_pixels
 from ugpl.errors import UgplError, some
@@ -20,6 +20,9 @@ from ugpl.models.registry import SPECS, preset, stage_spec
 from ugpl.system.console import say
 from ugpl.system.yaml_files import read_yaml
 
+# Their method is also an ablation's, so it does not tell which recipe was meant.
+PLAIN_RECIPES = [name for name, x in RECIPES.items() if x.method == PLAIN]
+
 
 def read_settings(file: Path | None, options: Settings) -> Settings:
     """Return a config file's settings, under those of the options."""
@@ -27,10 +30,10 @@ def read_settings(file: Path | None, options: Settings) -> Settings:
     if not isinstance(tree, dict):
         raise UgplError(f"{file} must hold `name: value` lines, as a run's config.yaml does.")
     stated, given = typed(migrated_settings(flatten(tree))), typed(options)
-    is_plain = stated.get("recipe") == "plain" and "method.adversarial_weight" in stated
-    if is_plain and given.get("recipe", "plain") != "plain":
+    recipe = stated.get("recipe") if "method.adversarial_weight" in stated else None
+    if recipe in PLAIN_RECIPES and given.get("recipe", recipe) != recipe:
         raise UgplError(
-            f"{file} spells out the plain recipe. Remove `method` from it, or drop --recipe."
+            f"{file} spells out the {recipe} recipe. Remove `method` from it, or drop --recipe."
         )
     return layered(stated, given)
 
@@ -82,6 +85,8 @@ def stored_settings(record: RunRecord, out: Path) -> Settings:
 def _preset_for(chosen: Settings) -> Settings:
     kinds = {stage: chosen[key] for stage in TRAINED_STAGES if (key := f"{stage}.kind") in chosen}
     usual = flatten(asdict(preset(chosen["model"], chosen.get("recipe"), **kinds)))
+    if chosen.get("labels") or any(key.startswith("labeler.") for key in chosen):
+        usual["pseudo_share"] = Config.pseudo_share  # whoever gives these means to use labels
     sizes = TRUNKS.get(str(chosen.get("trunk")).lower(), ())
     return usual | dict(
         zip(("architecture.trunk_width", "architecture.trunk_depth"), sizes, strict=False)
@@ -96,7 +101,7 @@ def _require_true_names(config: Config) -> None:
         ("recipe", "labeler", config.labeler.kind, {k: x.labeler for k, x in RECIPES.items()}),
     ):
         name = getattr(config, option)
-        others = [x for x in presets if x != "plain"]  # whose method is also an ablation's
+        others = [x for x in presets if x not in PLAIN_RECIPES]
         for other in (x for x in others if presets[x] == value != presets[name]):
             raise UgplError(
                 f"The {option} is {name}, but the settings under {section} are {other}'s. "

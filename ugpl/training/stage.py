@@ -13,6 +13,7 @@ from ugpl.backends.ranks import MIN_SHARE
 from ugpl.backends.trainer import Trainer
 from ugpl.data.cache import Cache
 from ugpl.data.clips import Clip, Frame
+from ugpl.data.digests import aliases
 from ugpl.data.labels import Labels
 from ugpl.errors import UgplError
 from ugpl.formats import checkpoint
@@ -43,6 +44,10 @@ class Training:
         self.backend, self.run, self.config, self.starts = backend, run, run.config, starts.weights
         own = data.seen(self.config.every)
         self.seen = {x: all_seen(own, starts.seen.get(x, {})) for x in ("labeler", "saliency")}
+        if stage_spec(self.config, "labeler").shipped:  # others may have its data, encoded anew
+            thinned = (clip.thinned(self.config.every) for clip in data.train)
+            known = ({x: list(clip.masks)} for clip in thinned for x in aliases(clip))
+            self.seen["labeler"] = all_seen(self.seen["labeler"], *known)
         self.group, self.stills, self.flow = backend.group, data.stills, data.flow
         self.clips = [clip.thinned(self.config.every) for clip in data.train]
         self.trunk = starts.trunk
@@ -78,7 +83,8 @@ class Training:
         if all(run.checkpoint(role).exists() for role in specs):
             say(f"{stage}: finished already.")
         else:
-            weights = self._fit(stage, state)
+            is_trained = getattr(self.config, stage).steps == 0
+            weights = self._initial_weights(stage) if is_trained else self._fit(stage, state)
             for role in weights if self.group.is_main else ():
                 replace(described[role], weights=weights[role]).save(run.checkpoint(role))
         if self.group.is_main:
@@ -137,7 +143,7 @@ class Training:
 
     def _initial_weights(self, stage: str) -> dict[str, Weights]:
         config, given = self.config, dict(self.starts)
-        if self.stills and stage != "pretrain":
+        if stage != "pretrain" and self.stills and self.run.checkpoint("pretrain").exists():
             given["pretrain"] = self.load("pretrain").weights
         sources = sources_of(config, given)
         return {

@@ -9,6 +9,7 @@ from ugpl.data.clips import Clip
 from ugpl.evaluation.protocol import score_folder, scored_masks, withheld_masks
 from ugpl.evaluation.scores import Scores
 from ugpl.formats.manifest import Entry
+from ugpl.formats.run_record import entries_in
 from ugpl.inference.outputs import given_frames
 from ugpl.reports.preview import write_preview
 from ugpl.system.console import say
@@ -35,15 +36,18 @@ def run_stages(
         run.add_scores(name, scores[name].as_json())
 
     is_main = backend.group.is_main
-    labels = {
-        x.name: Entry("labels", given=given_frames(x, training.seen["labeler"]))
-        for x in training.clips
-    }
+    supplied = entries_in(Path(config.labels)) if config.labels else {}
+
+    def given(clip: Clip) -> list[str]:
+        earlier = supplied.get(clip.name, Entry("labels")).given or ()
+        return list(dict.fromkeys([*given_frames(clip, training.seen["labeler"]), *earlier]))
+
+    labels = {x.name: Entry("labels", given=given(x)) for x in training.clips}
     trained = [clip.name for clip in data.val if clip.digest in training.seen["saliency"]]
     if is_main:
         maps = {x.name: Entry("maps", trained_on=x.name in trained) for x in data.val}
         run.describe_outputs(labels, maps)
-    if data.stills:
+    if data.stills and (starts.pretrains or until == "pretrain"):
         training.train("pretrain")
     if until == "saliency" and not config.pseudo_share:
         stages = ("pretrain", "saliency")

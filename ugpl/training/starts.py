@@ -23,6 +23,7 @@ class Starts(NamedTuple):
     weights: Mapping[str, Weights]  # by the network's role, with ImageNet's as "resnet"
     seen: Mapping[str, Seen]
     trunk: Trunk | None = None
+    pretrains: bool = True  # some network starts from pre-training
 
 
 def read_starts(config: Config, backend: Backend, stages: Sequence[str]) -> Starts:
@@ -31,7 +32,7 @@ def read_starts(config: Config, backend: Backend, stages: Sequence[str]) -> Star
     weights, seen = {}, {}
     wanted = config.trunk if any(specs[x].whole for x in stages) else None
     trunk = read_trunk(wanted, config.architecture) if wanted else None
-    for path in map(Path, config.init):
+    for path in _checkpoints(config, backend):
         given = read_checkpoint(path, backend).require(tuple(specs), path)
         if given.network in weights:
             raise UgplError(f"--init names two {given.network} checkpoints. Keep one.")
@@ -47,6 +48,7 @@ def read_starts(config: Config, backend: Backend, stages: Sequence[str]) -> Star
         weights[given.network], seen[given.network] = given.weights, given.seen
     fresh = [specs[x] for x in stages if x not in weights and (x != "pretrain" or config.stills)]
     pretrained = config.pretrain.kind if config.stills or "pretrain" in weights else None
+    pretrains = any(x.source == pretrained for spec in fresh for x in spec.starts)
     if config.imagenet is not None and any(_needs_imagenet(x, pretrained) for x in fresh):
         weights["resnet"] = read_imagenet(config.imagenet, config, backend)
     sources = sources_of(config, weights)
@@ -57,7 +59,16 @@ def read_starts(config: Config, backend: Backend, stages: Sequence[str]) -> Star
         }
     for spec in fresh:
         inherited(spec, backend.outline(spec, config).shapes, sources)
-    return Starts(weights, seen, trunk)
+    return Starts(weights, seen, trunk, pretrains)
+
+
+def _checkpoints(config: Config, backend: Backend) -> list[Path]:
+    """A labeler that ships starts from those weights, unless a saliency head is its start."""
+    paths, shipped = list(map(Path, config.init)), stage_spec(config, "labeler").shipped
+    sources = ("labeler",) if config.labeler.steps == 0 else ("labeler", "saliency")
+    if not shipped or any(read_checkpoint(x, backend).network in sources for x in paths):
+        return paths
+    return [*paths, shipped]
 
 
 def sources_of(config: Config, weights: Mapping[str, Weights]) -> dict[str, Weights]:

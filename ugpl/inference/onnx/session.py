@@ -13,8 +13,8 @@ from ugpl.system.threads import CORES
 class Session:
     """A batch's images run side by side, so that no core waits for another at each layer."""
 
-    def __init__(self, file: Path) -> None:
-        self.lanes = min(CORES, BATCH)
+    def __init__(self, file: Path, batch: int = BATCH) -> None:
+        self.lanes = min(CORES, batch)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = CORES - self.lanes + 1  # each lane counts as the one
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # flow needs them
@@ -30,4 +30,6 @@ class Session:
 
     def feed(self, sample: Arrays) -> Arrays:
         """Return one sample as the file takes it. An export drops any input that is not read."""
-        return {x.name: sample[x.name][None].astype(np.float32) for x in self.inner.get_inputs()}
+        return {
+            x.name: np.asarray(sample[x.name][None], np.float32) for x in self.inner.get_inputs()
+        }

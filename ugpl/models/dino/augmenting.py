@@ -39,7 +39,7 @@ def augmented(random: np.random.Generator, view: Cached, other: Callable[[], Cac
     mask = np.ascontiguousarray(mask)
     moves = random.random() < (STILLS_MOVED if residual is None else FRAMES_MOVED)
     if random.random() < CROWDED and mask.any() and (moves or residual is None):
-        tokens, picture, added = _crowded(random, Cached(tokens, picture, mask, None), other())
+        tokens, picture, added = crowded(random, Cached(tokens, picture, mask, None), other())
         if not moves or (residual is None and random.random() < JOINING):
             mask = np.maximum(mask, added)
     if residual is None:
@@ -72,7 +72,7 @@ def made_up_motion(
     if not moves and random.random() < 0.6:
         return np.zeros((side, side, 4), np.float32)
     shape = cv2.dilate(
-        _coverage(mask, side) / np.float32(255), np.ones((random.choice([1, 3]),) * 2, np.uint8)
+        coverage(mask, side) / np.float32(255), np.ones((random.choice([1, 3]),) * 2, np.uint8)
     )
     scene = level(0.02, 0.5) * field(3) * field(4, 1).clip(0)  # parallax, in parts of the picture
     own = moves * (level(0.1, 1) * field(random.integers(2, 9)) + random.normal(0, 0.7, 2))
@@ -87,14 +87,16 @@ def made_up_motion(
     return (level(0.5, 10) * motion.FLOOR * np.dstack(halves)).astype(np.float32)
 
 
-def _crowded(random: np.random.Generator, view: Cached, other: Cached) -> Sample:
+def crowded(
+    random: np.random.Generator, view: Cached, other: Cached, copies: int | None = None
+) -> Sample:
     """Paste copies of another view's object behind this one's, by whole tokens.
 
     Returns the tokens, the picture and the copies' mask. Skipping tokens makes the copies smaller.
     """
     tokens, picture, added = view.tokens.copy(), view.picture.copy(), np.zeros_like(view.mask)
     grid = len(tokens)
-    taken, cells = _coverage(view.mask, grid) > 8, _coverage(other.mask, grid) > 20
+    taken, cells = coverage(view.mask, grid) > 8, coverage(other.mask, grid) > 20
     if not cells.any():
         return [tokens, picture, added]
     larger = cells.sum() / max(taken.sum(), 4) / random.uniform(0.3, 1.5)
@@ -106,7 +108,7 @@ def _crowded(random: np.random.Generator, view: Cached, other: Cached) -> Sample
     *colours, shape = (
         resize(x, (PATCH * width, PATCH * height), box) for x in (*other.picture, other.mask)
     )
-    for _ in range(random.integers(1, 2 * step + 1)):
+    for _ in range(copies or random.integers(1, 2 * step + 1)):
         y, x = random.integers(0, (grid - height + 1, grid - width + 1))
         free = cells[part] & ~taken[y : y + height, x : x + width]
         tokens[y : y + height, x : x + width][free] = other.tokens[part][free]
@@ -117,5 +119,5 @@ def _crowded(random: np.random.Generator, view: Cached, other: Cached) -> Sample
     return [tokens, picture, added]
 
 
-def _coverage(mask: np.ndarray, grid: int) -> np.ndarray:
+def coverage(mask: np.ndarray, grid: int) -> np.ndarray:
     return cv2.resize(mask, (grid, grid), interpolation=cv2.INTER_AREA)

@@ -33,7 +33,7 @@ def looked_at(predict: Predictor, moments: Iterable[Moment], side: int, every: i
 
     def aimed(item: tuple[Moment, np.ndarray]) -> tuple[Rough, Arrays]:
         moment, logits = item
-        box = focus.box_around(_grey(logits), size_of(moment.frame))
+        box = focus.box_around(grey_of(logits), size_of(moment.frame))
         return Rough(moment, logits, box), inputs_of(moment, side, box)
 
     rough = steadied(_glances(predict, moments, side, every), DECAY, max(REACH, every))
@@ -70,7 +70,7 @@ def _finished(item: tuple[Rough, np.ndarray]) -> tuple[int, np.ndarray]:
     left, top, right, bottom = np.rint(np.multiply(box, size * 2)).astype(int)
     inside: np.ndarray = logits[top:bottom, left:right]
     inside += CLOSE_SHARE * (cv2.resize(_logits(close), size_of(inside)) - inside)
-    grey = _grey(logits, FAINTEST)
+    grey = grey_of(logits, FAINTEST)
     return moment.position, grey if size == moment.size else cv2.resize(grey, moment.size)
 
 
@@ -80,6 +80,6 @@ def _logits(probability: np.ndarray) -> np.ndarray:
     return np.log(clipped / (1 - clipped))
 
 
-def _grey(logits: np.ndarray, faintest: int = 0) -> np.ndarray:
+def grey_of(logits: np.ndarray, faintest: int = 0) -> np.ndarray:
     stretched = (255 + 2 * faintest) / (1 + np.exp(-logits)) - faintest
     return np.rint(stretched.clip(0, 255)).astype(np.uint8)

@@ -61,7 +61,7 @@ def moments(clip: Clip, side: int, indices: Collection[int] | None = None) -> It
     def moment(three: tuple) -> Moment:
         index, size, frame, grey = three[1]
         before, after = (
-            _link(grey, x[3]) if x and not clip.stills and x[3].shape == grey.shape else None
+            link(grey, x[3]) if x and not clip.stills and x[3].shape == grey.shape else None
             for x in three[::2]
         )
         return Moment(index, size, frame, before, after, _residual(before, after, _half(grey)))
@@ -113,7 +113,7 @@ def _with_neighbours(items: Iterable[tuple]) -> Iterator[tuple]:
         before, current = current, after
 
 
-def _link(grey: np.ndarray, other: np.ndarray) -> Link | None:
+def link(grey: np.ndarray, other: np.ndarray) -> Link | None:
     vectors = flow.vectors_between(grey, other)
     error = cv2.blur(cv2.absdiff(grey, warping.sample(other, vectors)), (3, 3))
     trust = np.exp(-np.square(error / np.float32(GREY_ERROR)))

@@ -18,7 +18,6 @@ from ugpl.models.sampling import Draw, Sample, TrainingSet, seeded
 from ugpl.models.task import BATCH, Maps, Predictors, Task, in_batches
 from ugpl.system.threads import ahead, prefetch
 
-STILLS_PER_CLIP = 256  # so that several ranks can share them
 Views = tuple[int, list[views.Look], np.ndarray | None]  # a position, its views, and its residual
 
 
@@ -43,16 +42,14 @@ class DinoTask(Task):
     def feature_bytes(self, data: TrainingSet) -> int:
         tokens = 2 * self.architecture.grid**2 * 3 * self.architecture.trunk_width
         view, residual = tokens + 4 * self.view_side**2, 2 * 4 * self.motion_side**2
-        stills = sum(views.view_count(i % STILLS_PER_CLIP) for i in range(len(data.stills)))
+        stills = sum(views.view_count(i) for _, i in data.still_frames)
         return stills * view + sum(views.view_count(i) for _, i in self.frames(data)) * (
             view + residual
         )
 
     def fill_cache(self, data: TrainingSet, mine: Callable) -> None:
-        clips = (_still_clip(data, first) for first in range(0, len(data.stills), STILLS_PER_CLIP))
-        stills = [(clip, index) for clip in clips for index in range(clip.length)]
         for frames, names, read in (
-            (stills, self.cached[:3], self._still_views),
+            (data.still_frames, self.cached[:3], self._still_views),
             (self.frames(data), self.cached, partial(self._frame_views, data.labels)),
         ):
             if frames:
@@ -71,7 +68,7 @@ class DinoTask(Task):
         return first + second + frame("pseudo", data.pseudo)
 
     def still(self, data: TrainingSet, draw: Draw, name: str) -> Sample:
-        return self._varied(data, _still(data, draw.pick(name, len(data.stills))), draw.random)
+        return self._varied(data, data.still_frames[draw.pick(name, len(data.stills))], draw.random)
 
     def others(self, data: TrainingSet) -> list[Frame]:
         """Return the frames whose objects are pasted into samples, as the stills' are."""
@@ -91,7 +88,7 @@ class DinoTask(Task):
             frames = self.others(data)
             if frames and (not data.stills or random.random() < 0.3):
                 return self._view(data, frames[random.integers(len(frames))], random)
-            return self._view(data, _still(data, int(random.integers(len(data.stills)))), random)
+            return self._view(data, data.still_frames[random.integers(len(data.stills))], random)
 
         return augmented(random, self._view(data, frame, random), other)
 
@@ -149,14 +146,3 @@ class DinoTask(Task):
                 )
                 arrays.append(np.array([x[:, ::-1] if flipped else x for x, flipped in cut], "f2"))
             yield index, *map(np.asarray, arrays)
-
-
-def _still(data: TrainingSet, number: int) -> Frame:
-    index = number % STILLS_PER_CLIP
-    return _still_clip(data, number - index), index
-
-
-def _still_clip(data: TrainingSet, first: int) -> Clip:
-    images, masks = zip(*data.stills[first : first + STILLS_PER_CLIP], strict=True)
-    name = f"{STILLS}{first // STILLS_PER_CLIP}"
-    return Clip(name, Path(), images, dict(enumerate(masks)), length=len(images), stills=True)

@@ -40,11 +40,11 @@ def looks(
     whole = View(random, side)
     sources = [
         (picture, mask, whole.box),
-        (_degraded(random, picture), mask, _close_box(random, mask)),
+        (degraded(random, picture), mask, close_box(random, mask)),
     ]
     if count > 2:
         if not (strip := _background(mask)):
-            sources.append((picture, mask, _close_box(random, mask)))
+            sources.append((picture, mask, close_box(random, mask)))
         elif pastes and random.random() < 0.7:
             sources.append((*_far_away(random, picture, mask, strip, side), (0, 0, 1, 1)))
         else:
@@ -58,7 +58,7 @@ def looks(
     ]
 
 
-def _close_box(random: np.random.Generator, mask: np.ndarray) -> Box:
+def close_box(random: np.random.Generator, mask: np.ndarray) -> Box:
     box = np.array(focus.box_around(mask, size_of(mask)))
     sides = np.tile(box[2:] - box[:2], 2)
     return tuple(
@@ -66,7 +66,7 @@ def _close_box(random: np.random.Generator, mask: np.ndarray) -> Box:
     )
 
 
-def _degraded(random: np.random.Generator, picture: np.ndarray) -> np.ndarray:
+def degraded(random: np.random.Generator, picture: np.ndarray) -> np.ndarray:
     """A close look at a small object is blurred, and footage is often dull or dark."""
     if random.random() < 0.3:
         scale = random.uniform(0.25, 0.7)
