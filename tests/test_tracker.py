@@ -349,3 +349,18 @@ def test_lost_thin_parts_move_with_the_body_and_found_ones_are_not_doubled():
     assert label[110:290, 470].min() > 100 and not label[:295, :465].any()
     body[100:300, 450:452] = 255
     np.testing.assert_array_equal(with_thin_parts(body, sources), body)
+
+
+def test_an_edit_takes_its_pixels_from_another_objects_mask(again, tmp_path):
+    path = tmp_path / "out/pair/objects/2/00010.png"
+    save(path, np.maximum(load(path), white(pair_of(14) == 1) // 3))
+    again()
+    assert not np.minimum(load(path), load(tmp_path / "out/pair/objects/1/00010.png")).any()
+
+
+@pytest.mark.slow
+def test_withheld_masks_are_scored_in_int8_too(labelled, tracker, tmp_path):
+    more = "--every", 2, "--precision", "int8"
+    out, err = run("label", labelled / "data", "--out", tmp_path, *tracker[:4], *more)
+    assert "int8" in err and "(1 frames" in out
+    assert json.loads((tmp_path / "scores.json").read_text())["labels"]["s"] > 0.7

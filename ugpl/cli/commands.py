@@ -66,7 +66,7 @@ def ablate(options: Namespace) -> None:
 
 def label(options: Namespace) -> None:
     _require_dataset(options.data)
-    given = _settings(options)
+    given = _settings(Namespace(**vars(options) | {"precision": None}))  # which may be int8
     job = options.split, ExtraOutputs(options.overlay, options.cutouts)
     training = [key for key in given if key not in ("data", "every", "precision", "trunk")]
     if options.tune:
@@ -76,13 +76,13 @@ def label(options: Namespace) -> None:
         raise UgplError(
             f"{training[0]} is a setting for training, but --weights skips that. Drop one."
         )
-    begun = (record := read_record(options.out)) and record.command == "label"
+    begun = read_record(options.out)
     if begun and options.tune:
         raise UgplError(
             f"{options.out} has a labeler of its own. Drop --tune, or choose another --out."
         )
     if not (options.weights or options.tune) and (training or begun or options.config):
-        given |= {key: None for key in PATHS if key not in ("data", "init")}
+        given = _settings(options) | {key: None for key in PATHS if key not in ("data", "init")}
         config = config_for(options.out, "label", given, model="small", recipe="guided")
         scores = train_and_label(config, options.out, _backend(options, config.precision), *job)
     else:

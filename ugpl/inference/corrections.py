@@ -72,9 +72,13 @@ class Sequence:
 
     def renew(self, tracking: Tracking, stale: dict[str, Line], advance: Callable) -> None:
         wanted = {self.files[file]: file for file in stale}
+        edited = {self.files[file] for file in self.edited}
 
         def write(found: tuple[int, dict[str, np.ndarray]]) -> None:
             index, labels = found
+            for own in (name for name in self.objects if (name, index) in edited):
+                kept = self.objects[own][index].read()  # its file stays, so it keeps every pixel
+                labels = {name: x * (kept == 0) for name, x in labels.items()} | {own: kept}
             for name, grey in (labels | {UNION: reduce(np.maximum, labels.values())}).items():
                 if file := wanted.get((name, index)):
                     write_png(scratch / file, grey)

@@ -12,7 +12,7 @@ from ugpl.models.task import Arrays
 from ugpl.reports import doubt
 from ugpl.reports.run_report import Subject, write_report
 from ugpl.system.console import say
-from ugpl.system.files import first_free, write_text
+from ugpl.system.files import first_free, write_json, write_text
 
 KIND = "pages"
 ABOUT = "Each object has a tint of its own."
@@ -54,6 +54,7 @@ def write_pages(
         return [found.name + x for x in suffixes]
 
     (report,), ranking = free("report", ".html"), free("doubt", ".csv", ".html") * bool(doubts)
+    scored = free("scores", ".json") * bool(scores)
     masks = sum(len({i for x in each for i in x.masks}) for each in objects.values())
     about = (
         f"The tracker, last run in {engine}. It followed {sum(map(len, objects.values()))} objects "
@@ -63,7 +64,7 @@ def write_pages(
     worst: dict[str, int] = {}
     for x in doubts:
         worst.setdefault(x.sequence, x.position)
-    with ledger.renewing(dict.fromkeys([report, *ranking], Line(KIND, "", []))) as scratch:
+    with ledger.renewing(dict.fromkeys([report, *ranking, *scored], Line(KIND, "", []))) as scratch:
         write_report(
             scratch / report,
             about,
@@ -71,9 +72,11 @@ def write_pages(
             {},
             {"labels": Subject(clips, pictures, scores, ABOUT, worst)},
         )
+        if scores:
+            write_json(scratch / scored[0], {"labels": scores.as_json()})
         if ranking:
             write_text(scratch / ranking[0], doubt.as_csv(doubts))
             doubt.write_doubt_page(scratch / ranking[1], doubts, out)
-    ledger.remove(KIND, set(ledger.names(KIND)) - {report, *ranking})
+    ledger.remove(KIND, set(ledger.names(KIND)) - {report, *ranking, *scored})
     if ranking:
         say(f"The frames that most need a mask are in {out / ranking[1]}")

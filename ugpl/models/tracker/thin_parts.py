@@ -13,7 +13,7 @@ import numpy as np
 from ugpl.data.images import Size, resize
 
 WIDTH = 1 / 170  # of the frame's longer side
-LEAST_SHARE = 0.02  # of the mask. Less is the roughness of an outline.
+LEAST_SHARE = 0.08  # of the mask. With less, a misplaced part costs more than a lost one.
 FAINTEST = 3  # grey levels, which are taken off so that the blur ends
 
 
