@@ -52,7 +52,8 @@ def dataset(options: argparse.Namespace, root: Path, length: int) -> Path:
     with av.open(str(root / "videos/clip.mp4"), "w") as container:
         stream = container.add_stream("libx264", rate=24, options={"preset": "veryfast"})
         for index, (frame, mask) in enumerate(shots(options, length)):
-            stream.height, stream.width = mask.shape
+            if not index:
+                stream.height, stream.width = mask.shape
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
             if index % 10 == 0:
                 write_png(root / f"masks/clip/{index:05d}.png", mask)

@@ -292,7 +292,7 @@ def test_the_page_shows_each_gaps_most_doubtful_frame_under_its_label(clips, lab
         for row in csv.DictReader(file):
             worst.setdefault((row["sequence"], int(row["frame"]) // 3), row)
     page = (labelled / "doubt.html").read_text()
-    figures = re.findall(r'base64,([^"]+)".*?<figcaption>(.*?)</figcaption>', page, re.S)
+    figures = re.findall(r'jpeg;base64,([^"]+)".*?<figcaption>(.*?)</figcaption>', page, re.S)
     assert len(figures) == len(worst) == 4
     for (picture, caption), row in zip(figures, worst.values(), strict=True):
         name = f"{row['sequence']}/{row['frame']}.png"

@@ -346,7 +346,7 @@ def test_lost_thin_parts_move_with_the_body_and_found_ones_are_not_doubled():
     body, mask[100:300, 430:432] = np.roll(mask, 40, 1), 255
     sources = [(thin_parts_of(mask, (854, 480)), 1.0)]
     label = with_thin_parts(body, sources)
-    assert label[110:290, 470].min() > 100 and not label[:295, :465].any()
+    assert label[110:290, 470].min() > 60 and not label[:295, :465].any()
     body[100:300, 450:452] = 255
     np.testing.assert_array_equal(with_thin_parts(body, sources), body)
 

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +37,8 @@ def listing_digest(
     masks = [path for clip in clips for mask in clip.masks.values() for path in mask.files]
     masks += [mask.path for _, mask in stills]
     others = [path for clip in clips for path in (*clip.footage, *clip.flow.values())]
-    for path in [*(x for x, _ in groupby(masks)), *files]:  # one COCO file has many masks
+    shared = dict.fromkeys(x for x in masks if x.suffix.lower() == ".json")  # as COCO's is
+    for path in [*(x for x in masks if x not in shared), *shared, *files]:
         digest.update(os.fsencode(path.name) + path.read_bytes())
     for path in others + [image for image, _ in stills]:
         digest.update(os.fsencode(f"{path.name} {path.stat().st_size}"))

@@ -16,7 +16,7 @@ from ugpl.models.dino import motion
 from ugpl.models.task import Predictors
 from ugpl.models.tracker.gaps import Gap, gaps_of
 from ugpl.models.tracker.thin_parts import thin_parts_of, with_thin_parts
-from ugpl.models.tracker.tracks import Reference, Shot, Track, reference_of
+from ugpl.models.tracker.tracks import Reference, Shot, Track, reference_of, solid
 from ugpl.system.threads import prefetch
 
 JPEG = [
@@ -104,7 +104,9 @@ class _Sweep:
 
         def finished(index: int, labels: Iterable[np.ndarray], size: Size) -> tuple[int, list]:
             sources = ([(x, gap.weight(i, index)) for i, x in each.items() if x] for each in ends)
-            return index, [resize(x, size) for x in map(with_thin_parts, labels, sources)]
+            return index, [
+                resize(x, size) for x in map(with_thin_parts, map(solid, labels), sources)
+            ]
 
         onward = self._chain(gap, gap.before, islice(shots, gap.turn - gap.frames.start))
         for index, (labels, size) in enumerate(onward, gap.frames.start):

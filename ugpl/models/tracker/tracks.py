@@ -23,6 +23,7 @@ REFERENCES = ("before", "after", "recent")
 FLOW_SIDE = 512
 SOFTNESS = 0.75  # on the logit, since the head is surer of an edge than it is right
 FAINTEST = 16  # grey levels this near to black or white become that
+EDGE = 1 / 200  # of the frame's longer side, on each side of the outline
 SUREST = 6.0  # logits are clipped to this, so that enlarging them keeps a soft edge
 
 
@@ -63,6 +64,13 @@ def reference_of(encode: Predictor, side: int, frame: np.ndarray, mask: np.ndarr
 def carried(label: np.ndarray, link: motion.Link, size: Size) -> np.ndarray:
     scale = np.divide(size, size_of(link.vectors)).astype(np.float32)
     return warping.sample(resize(label, size), cv2.resize(link.vectors * scale, size))
+
+
+def solid(label: np.ndarray) -> np.ndarray:
+    """Keep greys to the edge: the inside is opaque, and what is faint and far is background."""
+    inside, side = (label > 127).view(np.uint8), 2 * round(EDGE * max(label.shape)) + 3
+    square = np.ones((side, side), np.uint8)
+    return np.maximum(label * cv2.dilate(inside, square), 255 * cv2.erode(inside, square))
 
 
 @dataclass
