@@ -16,6 +16,10 @@ TEMPERATURE = 0.02
 SPREAD = 4.0  # on differences of cosines, which brings them to about -1..1
 
 
+def squashed(x: Tensor) -> Tensor:
+    return 2 * ops.sigmoid(2 * x) - 1  # on CPU, ops.tanh loses two digits far from 0
+
+
 def evidence(tokens: Tensor, keys: Tensor, shares: Tensor) -> Tensor:
     """Return [B, 3, N]: the keys' vote, the object's lead over the background, and its best match.
 
@@ -25,7 +29,7 @@ def evidence(tokens: Tensor, keys: Tensor, shares: Tensor) -> Tensor:
     cosines = ops.BatchMatMul(transpose_b=True)(widened(tokens) / tokens.shape[2], widened(keys))
     vote = (ops.softmax(cosines / TEMPERATURE, -1) * shares).sum(2)
     inside, outside = ops.amax(cosines + shares - 1, 2), ops.amax(cosines - shares, 2)
-    lead, best = ops.tanh(SPREAD * (inside - outside)), ops.tanh(SPREAD * (inside - 0.6))
+    lead, best = squashed(SPREAD * (inside - outside)), squashed(SPREAD * (inside - 0.6))
     return ops.stack([vote, lead, best], 1)
 
 
@@ -59,7 +63,7 @@ class TrackerHead(nn.Cell):
         hints = ops.cat([found[:, :4], small, found[:, 4:]], 1)
         coarse = self.coarse(tokens, frame, 128 + 64 * hints)
         rough = resize(coarse, frame, aligned=False)
-        seen = ops.cat([normalize(frame), 2 * prior - 1, ops.tanh(rough / GAIN)], 1)
+        seen = ops.cat([normalize(frame), 2 * prior - 1, squashed(rough / GAIN)], 1)
         return coarse, rough + GAIN * unfolded(pixels(widened(self.logit(self.edges(seen)))), frame)
 
 

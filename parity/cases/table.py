@@ -106,6 +106,7 @@ LAYERS: list[Case] = [
     Function("layer", "layers.resize", "unaligned", (features(5, 3, 4), features(1)), (False,)),
     Function("layer", "layers.resize", "one-pixel", (features(5, 1, 1), features(1)), (True,)),
     Function("layer", "layers.global_mean", "", (features(5),)),
+    Function("layer", "tracker.squashed", "", (features(5, scale=3),)),
     Function("layer", "layers.pooled", "", (features(1, 6, 9),), (3,)),
     Function(
         "layer",

@@ -17,6 +17,10 @@ TEMPERATURE = 0.02
 SPREAD = 4.0  # on differences of cosines, which brings them to about -1..1
 
 
+def squashed(x: Tensor) -> Tensor:
+    return torch.tanh(x)
+
+
 def evidence(tokens: Tensor, keys: Tensor, shares: Tensor) -> Tensor:
     """Return [B, 3, N]: the keys' vote, the object's lead over the background, and its best match.
 
@@ -26,7 +30,7 @@ def evidence(tokens: Tensor, keys: Tensor, shares: Tensor) -> Tensor:
     cosines = (widened(tokens) / tokens.shape[2]) @ widened(keys).transpose(1, 2)
     vote = ((cosines / TEMPERATURE).softmax(-1) * shares).sum(2)
     inside, outside = (cosines + shares - 1).amax(2), (cosines - shares).amax(2)
-    lead, best = torch.tanh(SPREAD * (inside - outside)), torch.tanh(SPREAD * (inside - 0.6))
+    lead, best = squashed(SPREAD * (inside - outside)), squashed(SPREAD * (inside - 0.6))
     return torch.stack([vote, lead, best], 1)
 
 
@@ -60,7 +64,7 @@ class TrackerHead(nn.Module):
         hints = torch.cat([found[:, :4], small, found[:, 4:]], 1)
         coarse = self.coarse(tokens, frame, 128 + 64 * hints)
         rough = resize(coarse, frame, aligned=False)
-        seen = torch.cat([normalize(frame), 2 * prior - 1, torch.tanh(rough / GAIN)], 1)
+        seen = torch.cat([normalize(frame), 2 * prior - 1, squashed(rough / GAIN)], 1)
         return coarse, rough + GAIN * unfolded(pixels(widened(self.logit(self.edges(seen)))), frame)
 
 
