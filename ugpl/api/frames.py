@@ -7,7 +7,6 @@ from pathlib import Path
 from ugpl.data import layouts
 from ugpl.data.checks import checked
 from ugpl.data.clips import Clip
-from ugpl.data.conventions import Numbering
 from ugpl.data.diagnostics import strictly
 from ugpl.data.images import write_png
 from ugpl.errors import UgplError
@@ -55,9 +54,8 @@ def _chosen(clip: Clip, every: int, at: Sequence[range]) -> Sequence[int]:
 
 
 def _numbering(clip: Clip) -> dict[str, str]:
-    stated = clip.conventions.numbering
-    is_usual = stated in (None, Numbering(), Numbering(as_named=True))
-    return {} if is_usual else {"numbering": str(stated)}
+    stated = clip.conventions
+    return {"numbering": str(stated.numbering)} if stated.renumbers else {}
 
 
 def _name_of(clip: Clip, index: int) -> str:

@@ -90,6 +90,11 @@ class Conventions:
     file: Path | None = field(default=None, compare=False)  # where more can be stated
     clip: str = field(default="", compare=False)
 
+    @property
+    def renumbers(self) -> bool:
+        """Say whether a mask's number is not its frame's."""
+        return self.numbering not in (None, Numbering(), Numbering(as_named=True))
+
     def question(self, setting: str, answers: Answers) -> str:
         """Return the sentences of a refusal that show the line to write for each answer."""
         if not (self.file and answers):

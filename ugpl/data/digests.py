@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ugpl.data.clips import Clip
-from ugpl.data.conventions import Conventions, Foreground, Numbering
+from ugpl.data.conventions import Conventions, Foreground
 from ugpl.data.names import folded
 from ugpl.data.stills import Still
 
@@ -61,8 +61,7 @@ def footage_listing_digest(clip: Clip) -> str:
 
 def _reading(stated: Conventions, clip: Clip | None = None) -> str:
     """Describe how the masks are read. This is empty where no statement changes that."""
-    renumbered = stated.numbering not in (None, Numbering(), Numbering(as_named=True))
-    moved = renumbered or stated.frame_number or (clip and clip.objects)
+    moved = stated.renumbers or stated.frame_number or (clip and clip.objects)
     places = [list(masks) for masks in (clip.masks, *clip.objects)] if clip and moved else []
     side = stated.object if stated.object != Foreground("white") else None
     return json.dumps([places, side]) if places or side else ""

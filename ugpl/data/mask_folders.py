@@ -209,7 +209,7 @@ def _by_frame_name(
 def _drawn(files: Files, clip: Clip) -> Files:
     def is_drawn(path: Path) -> bool:
         with suppress(UgplError):  # the checks will name it
-            return bool(Mask((path,), clip.conventions).read().max() > 128)
+            return not Mask((path,), clip.conventions).is_empty()
         return True
 
     flags: Iterator[bool] = prefetch(is_drawn, files.values())

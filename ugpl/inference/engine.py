@@ -1,9 +1,9 @@
 """An engine is a trained network with what will run it: a framework, or onnxruntime on a CPU."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -55,21 +55,15 @@ class Engine:
             return predictors_of(self.backend, self.checkpoint)
         from ugpl.inference.onnx.session import Session  # an extra
 
-        @cache
-        def predictor(entry: str) -> Session:
-            plain = not (self.backend or self._is_quantized)
-            kept = exports.kept(self._key(entry), partial(self._export, entry))
-            with nullcontext(self.file) if plain else kept as file:
-                session = Session(file, task.batch)
+        task, sessions = task_of(self.checkpoint), {}
+        for entry in task.entries:
+            with self._onnx_file(entry) as file:
+                sessions[entry] = Session(file, task.batch)
                 if self.calibrates:
                     from ugpl.inference.onnx.int8 import calibrated  # float32 needs no quantiser
 
-                    session = calibrated(file, session, self.checkpoint, clips)
-            return session
-
-        for entry in (task := task_of(self.checkpoint)).entries:
-            predictor(entry)
-        return predictor
+                    sessions[entry] = calibrated(file, sessions[entry], self.checkpoint, clips)
+        return sessions.__getitem__
 
     def faster(self) -> "Engine":
         """Return the engine under the settings of `--fast`."""
@@ -83,8 +77,9 @@ class Engine:
         """Read any frozen trunk, unless an exported file holds it already."""
         if not self.backend and source:
             raise UgplError(f"{self.file} holds the whole network. Drop --trunk.")
-        keys = map(self._key, task_of(self.checkpoint).entries)
-        if not self.backend or (self.onnx and not source and all(map(exports.is_kept, keys))):
+        if not self.backend or (
+            self.onnx and not source and all(map(exports.is_kept, self._keys.values()))
+        ):
             return self
         return replace(self, checkpoint=with_trunk(self.checkpoint, source))
 
@@ -92,8 +87,15 @@ class Engine:
     def _is_quantized(self) -> bool:
         return self.int8 and not self.calibrates
 
-    def _key(self, entry: str) -> str:
-        return exports.key_of(self.file, entry, self.fast, self._is_quantized)
+    @cached_property
+    def _keys(self) -> dict[str, str]:
+        entries = task_of(self.checkpoint).entries
+        return {x: exports.key_of(self.file, x, self.fast, self._is_quantized) for x in entries}
+
+    def _onnx_file(self, entry: str) -> AbstractContextManager[Path]:
+        if not (self.backend or self._is_quantized):
+            return nullcontext(self.file)
+        return exports.kept(self._keys[entry], partial(self._export, entry))
 
     def _export(self, entry: str, target: Path) -> None:
         if self.backend:

@@ -23,6 +23,7 @@ ROOT = Path(__file__).parents[2]
 SOURCES = (
     "torch_ref/**/*.py",
     "weights_convert/*.py",
+    "ugpl/inference/engine.py",
     "ugpl/inference/export.py",
     "ugpl/inference/onnx/*.py",
     "ugpl/models/*/spec.py",

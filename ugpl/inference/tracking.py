@@ -28,7 +28,7 @@ class Tracking:
                 own = own.with_trunk(trunk)
             return own.predictors([]), task_of(own.checkpoint).input_side
 
-        self.engine, self._prepared = engine, prepared
+        self._prepared = prepared
         self._weights = content_digest([engine.file])
 
     def labels(

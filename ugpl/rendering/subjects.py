@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ from ugpl.data.objects import OBJECTS, UNNAMED, name_of, objects_of
 from ugpl.data.pairing import pair
 from ugpl.errors import UgplError, some
 from ugpl.formats.ledger import digest_of
+from ugpl.models.tracker.following import exclusive
 from ugpl.system.threads import prefetch
 
 Greys = dict[str, np.ndarray]  # one frame's maps, by the objects' names
@@ -47,12 +48,8 @@ class Subject:
     def insides(self, index: int) -> Greys:
         """Return where each object is over a half, and surer than the others."""
         greys = self.greys(index)
-        best = reduce(np.maximum, greys.values())
-        free, insides = best > 127, {}
-        for name, grey in greys.items():
-            insides[name] = free & (grey == best)
-            free &= ~insides[name]
-        return insides
+        owned = exclusive(list(greys.values()), given=range(len(greys)))
+        return {name: x > 127 for name, x in zip(greys, owned, strict=True)}
 
     def only(self, name: str) -> "Subject":
         found = [x for x in self.objects if names.folded(x) == names.folded(name)]
