@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ugpl.training.metrics import read_rows
+from ugpl.formats.log import read_rows
 
 POLL_SECONDS = 0.05
 MILESTONES = ("[!.]*.*", "cache/[!.]*", "labels/[!.]*", "maps/[!.]*")

@@ -21,6 +21,7 @@ from ugpl.config.schema import Config
 from ugpl.data.cache import Cache
 from ugpl.data.clips import Clip
 from ugpl.formats import checkpoint
+from ugpl.formats.log import read_rows
 from ugpl.inference.engine import Engine, open_engine
 from ugpl.models.registry import SPECS
 from ugpl.models.sampling import TrainingSet
@@ -28,7 +29,6 @@ from ugpl.models.task import Predictors
 from ugpl.rendering.extra_outputs import ExtraOutputs
 from ugpl.system.threads import prefetch
 from ugpl.training.batches import Batches
-from ugpl.training.metrics import read_rows
 from ugpl.training.run_data import gather
 
 

@@ -1,13 +1,13 @@
 """This mirror exports a network to MindIR."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import mindspore as ms
-import numpy as np
 from mindspore import Tensor, nn
 
 from ms_impl.runtime import to_numpy
-from ugpl.models.task import Arrays
+from ugpl.models.task import Arrays, Predictor
 
 
 class Deployed(nn.Cell):
@@ -27,5 +27,9 @@ def export(network: nn.Cell, inputs: Arrays, path: Path, entry: str) -> None:
     ms.export(deployed, *map(Tensor, inputs.values()), file_name=str(path), file_format="MINDIR")
 
 
-def run_exported(path: Path, inputs: Arrays) -> np.ndarray:
-    return to_numpy(nn.GraphCell(ms.load(str(path)))(*map(Tensor, inputs.values())))
+def load_exported(path: Path) -> Predictor:
+    """The file takes its inputs in their order."""
+    with TemporaryDirectory() as scratch:  # MindSpore insists on its own suffix, in lower case
+        (copy := Path(scratch, "network.mindir")).write_bytes(path.read_bytes())
+        graph = nn.GraphCell(ms.load(str(copy)))
+    return lambda **inputs: to_numpy(graph(*map(Tensor, inputs.values())))

@@ -7,7 +7,7 @@ import pytest
 from parity.cases.faults import Fault, planted
 from parity.cases.table import CASES
 from parity.checks.clearance import following
-from parity.sides.runs import observe
+from parity.sides.observing import observe
 
 SLOPE, DECAY = "0.8 * ops.relu(x)", "self.weight_decay * weight"
 PREDICTOR, OPTIMIZER = "discriminator.Discriminator.predict", "optimizers.SGD:paper"

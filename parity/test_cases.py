@@ -8,7 +8,7 @@ import pytest
 from parity.cases.rows import Function, Module
 from parity.checks.clearance import following
 from parity.checks.verdicts import judge
-from parity.sides.runs import observe
+from parity.sides.observing import observe
 
 
 def test_case(case, mode, port, reference, report):

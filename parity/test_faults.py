@@ -10,7 +10,7 @@ from parity.cases.rows import Steps
 from parity.cases.table import CASES
 from parity.checks.clearance import following
 from parity.checks.verdicts import judge
-from parity.sides.runs import observe
+from parity.sides.observing import observe
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from parity.checks.clearance import following
 from parity.checks.verdicts import judge
 from parity.references.oracle_runs import oracle_expectation
 from parity.references.oracles import ORACLES
-from parity.sides.runs import observe
+from parity.sides.observing import observe
 from parity.sides.side import open_side
 from ugpl.config.schema import Schedule
 from ugpl.training.schedule import rate_factor

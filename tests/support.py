@@ -16,11 +16,18 @@ from ugpl.cli import main
 from ugpl.data.checks import checked
 from ugpl.data.diagnostics import strictly
 from ugpl.data.layouts import find_dataset
-from ugpl.training.metrics import read_rows
+from ugpl.formats.log import read_rows
 
 ROOT = Path(__file__).parents[1]
 SHORT = ["--pretrain.steps", "2", "--labeler.steps", "3", "--saliency.steps", "3"]
 QUICK = ["--model", "tiny", "--backend", "torch", "--device", "cpu", *SHORT]
+
+
+HIDING = """
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = classmethod(lambda _, name, *x: None if name == {!r} else find(name, *x))
+"""
 
 
 def call(arguments):

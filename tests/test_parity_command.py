@@ -1,6 +1,7 @@
 """`pytest parity` as its users call it, and the arithmetic that its verdicts rest on."""
 
 import json
+import shlex
 import subprocess
 import sys
 
@@ -11,15 +12,9 @@ from hypothesis import strategies as st
 
 from parity.checks.sketch import BINS, RECORDED_BINS, fold, sketch
 from parity.checks.verdicts import relative_error
-from tests.support import ROOT
+from tests.support import HIDING, ROOT
 
-WITHOUT_TORCH = """
-import sys, pytest
-from importlib.machinery import PathFinder
-find = PathFinder.find_spec
-PathFinder.find_spec = lambda name, *more: None if name == "torch" else find(name, *more)
-sys.exit(pytest.main())
-"""
+WITHOUT_TORCH = HIDING.format("torch") + "import sys, pytest; sys.exit(pytest.main())"
 
 
 def parity(report, *options, start=("-c", WITHOUT_TORCH)):
@@ -37,6 +32,10 @@ def test_a_host_without_pytorch_finds_a_fault_by_the_recording(tmp_path):
     assert report["levels"]["layer"]["failed"] == 2  # `warp`'s two fail, and `pixels` passes
     assert report["levels"]["layer"]["runs"] == 3
     assert "activation of warp()" in (tmp_path / "report.html").read_text()
+    alone = done.stdout.split("To run one failure alone:")[1].splitlines()[1]
+    again = [sys.executable, "-c", WITHOUT_TORCH, *shlex.split(alone)[1:], f"--report={tmp_path}/2"]
+    output = subprocess.run(again, cwd=ROOT, capture_output=True, text=True).stdout
+    assert "collected 1 item" in output and "first diverges at activation of warp()" in output
 
 
 @pytest.mark.slow

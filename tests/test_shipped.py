@@ -15,7 +15,7 @@ from tests.support import ROOT, dataset, load, overlap, run, save, save_video
 from ugpl.config.loading import flatten
 from ugpl.config.schema import PATHS, TYPES
 from ugpl.formats import checkpoint
-from ugpl.inference.engine import SHIPPED, SHIPPED_LABELER
+from ugpl.formats.shipped import SHIPPED, SHIPPED_LABELER
 from ugpl.inference.outputs import given_frames
 from ugpl.system.yaml_files import read_yaml
 from ugpl.training.settings import make_config, read_settings

@@ -3,11 +3,10 @@
 import warnings
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ugpl.models.task import Arrays
+from ugpl.models.task import Arrays, Predictor
 
 OPSET = 17
 
@@ -38,7 +37,7 @@ def export(network: nn.Module, inputs: Arrays, path: Path, entry: str) -> None:
         )
 
 
-def run_exported(path: Path, inputs: Arrays) -> np.ndarray:
+def load_exported(path: Path) -> Predictor:
     from ugpl.inference.onnx.session import Session  # an extra
 
-    return Session(path)(**inputs)
+    return Session(path)

@@ -21,7 +21,8 @@ from ugpl.data.objects import HeldMask, Objects, objects_of
 from ugpl.errors import UgplError
 from ugpl.evaluation.protocol import score_pair
 from ugpl.evaluation.scores import Score
-from ugpl.inference.engine import SHIPPED_LABELER, Engine, open_engine
+from ugpl.formats.shipped import SHIPPED_LABELER
+from ugpl.inference.engine import Engine, open_engine
 from ugpl.inference.labelling import labelling
 from ugpl.inference.tracking import Tracking
 from ugpl.models.registry import task_of

@@ -1,6 +1,6 @@
 """Checkpoints are read from any format and written to any other, under any of the namings."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, product
 from pathlib import Path
@@ -35,6 +35,12 @@ def read_checkpoint(path: Path, backend: Backend) -> Checkpoint:
     if not metadata:
         return as_one_of(_guesses(backend), tensors, path, guessed=True)
     return as_one_of(readings(Checkpoint.described(metadata, path), backend), tensors, path)
+
+
+def read_description(path: Path, opened: Callable[[], Backend]) -> Checkpoint:
+    """Say what a file holds. A backend is opened only for one that has no metadata."""
+    metadata = formats.metadata_of(path)
+    return Checkpoint.described(metadata, path) if metadata else read_checkpoint(path, opened())
 
 
 def as_one_of(

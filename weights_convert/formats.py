@@ -42,9 +42,17 @@ def read(path: Path) -> tuple[Weights, str | None]:
     if named == "safetensors":
         tensors, metadata = read_safetensors(path)
         return tensors, metadata.get(METADATA_KEY)
-    tensors = _read_pth(path) if named == "torch" else _read_ckpt(path)
+    return _read_pth(path) if named == "torch" else _read_ckpt(path), _beside(path)
+
+
+def metadata_of(path: Path) -> str | None:
+    """Return a file's metadata as JSON, if it has any. This needs no framework."""
+    return _beside(path) if path.is_file() and format_of(path) != "safetensors" else read(path)[1]
+
+
+def _beside(path: Path) -> str | None:
     beside = sidecar(path)
-    return tensors, beside.read_text("utf-8-sig", errors="replace") if beside.exists() else None
+    return beside.read_text("utf-8-sig", errors="replace") if beside.exists() else None
 
 
 def require_writable(path: Path) -> None:

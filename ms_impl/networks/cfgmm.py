@@ -4,7 +4,7 @@ from mindspore import Tensor, nn, ops
 
 from ms_impl.networks.layers import Convolution
 from ms_impl.precision import matched, widened
-from ugpl.backends.constants import MOST_AFFINITIES
+from ugpl.backends.constants import AFFINITY_SCALE, MOST_AFFINITIES
 from ugpl.config.schema import Method
 
 
@@ -15,10 +15,11 @@ def pixels(features: Tensor) -> Tensor:
 
 def warp(keys: Tensor, values: Tensor, queries: Tensor, most: int = MOST_AFFINITIES) -> Tensor:
     """Compute Eqs. 2-3. Each argument is [B, pixels, C], and only the queries are the frame's."""
+    keys, queries = keys / AFFINITY_SCALE, queries / AFFINITY_SCALE
     rows, warped = max(most // keys.shape[1], 1), []
     # The compiler prints a page of warnings over a split or a join of one piece.
     for part in ops.split(queries, rows, 1) if rows < queries.shape[1] else (queries,):
-        affinity = ops.BatchMatMul(transpose_b=True)(part, keys)  # unscaled
+        affinity = ops.BatchMatMul(transpose_b=True)(part, keys) * AFFINITY_SCALE**2
         warped.append(ops.BatchMatMul()(ops.softmax(affinity, -1), values))
     return ops.cat(warped, 1) if len(warped) > 1 else warped[0]
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from ugpl.backends.protocol import OptimizerSpec
 from ugpl.config.schema import Config, Schedule
 
-LEVELS = ("layer", "module", "loss", "optimizer", "schedule", "prediction", "step", "full")
+LEVELS = ("layer", "module", "loss", "optimizer", "schedule", "prediction", "step", "full", "own")
 MODES = ("eager", "compiled")
 # A case's name seeds its inputs, and they set its limits. A renamed subject keeps its seed here.
 SEEDS = {

@@ -1,6 +1,7 @@
 """One side's observations are a sketch of each quantity of each layer, in execution order."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,10 @@ class Key(NamedTuple):
 
 
 class Observations(dict[Key, np.ndarray]):
+    def watching(self) -> AbstractContextManager:
+        """A trace runs inside this, so that a subclass can see more of it."""
+        return nullcontext()
+
     def add(self, step: int, quantity: str, arrays: Iterable[tuple[str, np.ndarray]]) -> None:
         for layer, array in arrays:
             self[Key(step, quantity, layer)] = sketch(array)

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from parity.cases.rows import LEVELS
+from parity.checks.ranges import Ranges, dangers, verdict_on
 from parity.checks.verdicts import Check, Verdict
 from ugpl.reports.pages import embedded, write_page
 from ugpl.reports.plots import line_plot
@@ -23,7 +24,8 @@ class Report:
     sides: dict[str, dict[str, str]]
     verdicts: list[Verdict] = field(default_factory=list)
     faults: list[tuple[str, Verdict]] = field(default_factory=list)  # planted, and caught
-    failed_tests: list[str] = field(default_factory=list)
+    failed_tests: dict[str, str] = field(default_factory=dict)  # with the command of each
+    ranges: Ranges = field(default_factory=dict)
     cases_left_out: int = 0
 
     @property
@@ -49,7 +51,11 @@ class Report:
             },
             "levels": {level: _tally(group) for level, group in self._by_level().items()},
             "failures": [{"case": x.case, "mode": x.mode, **_fields(c)} for x, c in self.failures],
-            "failed_tests": self.failed_tests,
+            "failed_tests": list(self.failed_tests),
+            "float16": {
+                "dangers": dangers(self.ranges),
+                "ranges": {k: x._asdict() for k, x in self.ranges.items() if math.isfinite(x.peak)},
+            },
             "cases": [{"case": x.case, "mode": x.mode, **_tally([x])} for x in self.verdicts],
             "planted_faults": [
                 {"fault": name, "level": x.level, "case": x.case, **_fields(x.first_divergence)}
@@ -78,6 +84,8 @@ class Report:
             notes.append(
                 f"{unjudged} gradients and later steps cannot be judged at this precision."
             )
+        if self.ranges:
+            notes += verdict_on(self.ranges)[: SHOWN_FAILURES + 1]
         if self.faults:
             notes.append(f"{len({name for name, _ in self.faults})} planted faults were caught.")
         if self.cases_left_out:
@@ -90,19 +98,28 @@ class Report:
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
         for verdict, check in self.failures[:SHOWN_FAILURES]:
             lines.append(f"{verdict.case} ({verdict.mode}) first diverges at {check}")
+        if commands := list(self.failed_tests.values())[:SHOWN_FAILURES]:
+            lines += ["To run one failure alone:", *(f"  {x}" for x in commands)]
         return [*lines, *self.notes(), f"Parity: {self.result}."]
 
     def write(self, folder: Path) -> None:
         summary = self.summary()
         write_text(folder / "report.json", json.dumps(summary, indent=1, allow_nan=False) + "\n")
         failing = sorted((x for x, _ in self.failures), key=lambda x: -len(_depths(x)))
-        deepest = [x for x in self.verdicts if x.level == "full" and x.first_divergence is None]
+        deepest = [
+            x for x in self.verdicts if x.level in ("full", "own") and not x.first_divergence
+        ]
         write_page(
             folder / "report.html",
             Path(__file__).with_name("report.html"),
             title="Parity of the mirrors",
             report=self,
             plots=[(x, _plot(x)) for x in failing[:PLOTTED_FAILURES] + deepest],
+            ranges=[["layer", "largest value", "lost below 6e-5", "in float16"]]
+            + [
+                [layer, f"{x.peak:.3g}", f"{x.lost:.0e}", x.danger or "fits"]
+                for layer, x in self.ranges.items()
+            ],
             faults=[["fault", "level", "case", "first divergence"]]
             + [[x["fault"], x["level"], x["case"], x["where"]] for x in summary["planted_faults"]],
         )

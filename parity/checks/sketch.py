@@ -12,6 +12,7 @@ from parity.cases.draws import generator
 
 BINS = 2**14  # distances within about 2%
 RECORDED_BINS = 2**4  # within a factor of two, and small enough to commit
+OWN_BINS = 2**8  # within about 15%, for the recording of a user's model
 
 
 @cache

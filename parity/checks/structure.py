@@ -6,7 +6,7 @@ from pathlib import Path
 # These compute nothing of their own. Every case goes through them, or tests/ does.
 PLUMBING = {
     *("backend", "runtime", "devices", "precision", "ranks", "step"),
-    *("export.export", "export.run_exported", "optimizers.Optimizer", "resnet.ResNetBase"),
+    *("export.export", "export.load_exported", "optimizers.Optimizer", "resnet.ResNetBase"),
 }
 FOLDERS = ("networks", "objectives")  # a subject need not name these
 

@@ -1,7 +1,7 @@
 """A verdict says whether a side meets each limit on what the reference expects of a case."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from parity.cases.rows import Case
 from parity.checks.clearance import Clearance
 from parity.checks.observations import FORWARD, Key, Observations
+from parity.checks.ranges import Ranges
 from parity.checks.sketch import fold
 from parity.sides.side import ROUNDING, Side
 
@@ -27,6 +28,7 @@ class Expected(NamedTuple):
 class Expectation:
     values: dict[Key, Expected]  # in execution order
     plan: list[Clearance]
+    ranges: Ranges = field(default_factory=dict)  # of a user's own model
 
 
 class Check(NamedTuple):

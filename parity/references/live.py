@@ -8,8 +8,10 @@ import numpy as np
 from parity.cases.rows import Case
 from parity.checks.clearance import following
 from parity.checks.verdicts import Expectation, Expected, relative_error
-from parity.sides.runs import observe
+from parity.own.cases import Own
+from parity.sides.observing import observe
 from parity.sides.side import open_side
+from ugpl.models.registry import checkpoint_spec
 
 PRECISIONS = ("fp64", "fp32")
 
@@ -34,16 +36,24 @@ class LiveReference:
         return self.known[case.name]
 
     def _run(self, case: Case) -> Expectation:
-        from parity.references.kinks import (
-            Scout,  # needs PyTorch, which a host that replays may lack
-        )
+        # These need PyTorch, which a host that replays may lack.
+        from parity.references.kinks import Scout
+        from parity.references.ranging import Ranging
+        from parity.references.threshold import ThresholdScout
 
-        scout = Scout()
-        exact = observe(case, replace(self.side, precision="fp64"), scout)
+        scout: Scout | ThresholdScout
+        wide, ranging = replace(self.side, precision="fp64"), Ranging()
+        if isinstance(case, Own):
+            settings = checkpoint_spec(case.model.checkpoint).settings
+            scout = ThresholdScout("uncertainty_threshold" in settings)
+            exact = observe(case, wide, scout, ranging)
+            wide.backend.release()
+        else:
+            exact = observe(case, wide, scout := Scout())
         single = observe(case, self.side, following(scout.plan))
         values = {}
         for key, sketch in exact.items():
             norm = float(np.linalg.norm(sketch))
             noise = relative_error(single[key], sketch, norm)
             values[key] = Expected(sketch if self.precision == "fp64" else single[key], norm, noise)
-        return Expectation(values, scout.plan)
+        return Expectation(values, scout.plan, ranging.ranges)

@@ -1,14 +1,30 @@
 """This is what the harness needs of MindSpore beyond the mirror itself."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import mindspore as ms
 import numpy as np
-from mindspore import ParameterTuple, Tensor, nn
+from mindspore import ParameterTuple, Tensor, nn, ops
 
+from parity.sides.fading import faded, off_tie, off_zero
 from parity.sides.side import Call, Results, Side
+
+
+class Faded(nn.Cell):
+    def __init__(self, sharp: nn.Cell, is_pool: bool) -> None:
+        super().__init__()
+        self.sharp, self.is_pool = sharp, is_pool
+
+    def construct(self, x: Tensor) -> Tensor:
+        y = self.sharp(x)
+        held = ops.stop_gradient(y)
+        if self.is_pool:
+            share = off_tie(ops.pad(ops.stop_gradient(x), (1, 1, 1, 1)), held)
+        else:
+            share = off_zero(held)
+        return faded(y, share, ops.stop_gradient)
 
 
 class Probed(nn.Cell):
@@ -43,6 +59,16 @@ class Probed(nn.Cell):
 class Adapter(Side):
     def arithmetic(self) -> AbstractContextManager:
         return nullcontext()  # a process has one setting, which the backend has made
+
+    def faded_layer(self, inner: nn.Cell, is_pool: bool) -> nn.Cell:
+        return Faded(inner, is_pool)
+
+    def faded_function(self, inner: Callable) -> Callable:
+        def function(x: Tensor) -> Tensor:
+            y = inner(x)
+            return faded(y, off_zero(ops.stop_gradient(y)), ops.stop_gradient)
+
+        return function
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return self.runtime.to_device(array, self.device)

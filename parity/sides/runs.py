@@ -1,6 +1,6 @@
-"""This module runs a case on one side."""
+"""This module runs a row of the table on one side."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -12,7 +12,6 @@ from parity.cases.draws import draw_input, draw_weights, generator
 from parity.cases.rows import (
     SMOOTH,
     Build,
-    Case,
     Function,
     Input,
     Module,
@@ -28,8 +27,10 @@ from parity.sides.trace import tracing
 from ugpl.backends.constants import STEADY_STEPS
 from ugpl.backends.predictor import predictors_of
 from ugpl.backends.trainer import Trainer
+from ugpl.config.schema import Config
 from ugpl.formats.checkpoint import Trunk
 from ugpl.formats.tensors import Weights
+from ugpl.models.initial import inherited
 from ugpl.models.registry import SPECS, checkpoint_of, stage_spec
 from ugpl.models.spec import FEATURES, MASK, MOTION, TOKENS, Inputs, shape_of
 from ugpl.models.task import Arrays
@@ -39,23 +40,6 @@ PROBE = generator("probe").normal(0, 1, 2**16).astype(np.float32)
 EPOCH_STEPS = 2
 OPTIMIZED = Build("layers.Head", (3, (4,)))  # convolutions, a bias, gamma and beta
 SGD_RATE, ADAM_RATE = 0.02, 3e-3
-
-
-def observe(case: Case, side: Side, planner: Planner) -> Observations:
-    run = Run(side, planner)
-    with side.arithmetic():
-        match case:
-            case Function() | Module():
-                run.call(case)
-            case Updates():
-                run.updates(case)
-            case Scaling():
-                run.scaling(case)
-            case Prediction():
-                run.prediction(case)
-            case Steps():
-                run.steps(case)
-    return run.seen
 
 
 def call_inputs(case: Function | Module, draw: int) -> list[np.ndarray]:
@@ -74,9 +58,9 @@ def add_results(seen: Observations, case: Function | Module, results: Results) -
 
 
 class Run:
-    def __init__(self, side: Side, planner: Planner) -> None:
+    def __init__(self, side: Side, planner: Planner, seen: Observations) -> None:
         self.side, self.planner, self.runtime = side, planner, side.runtime
-        self.backend, self.seen = side.backend, Observations()
+        self.backend, self.seen = side.backend, seen
 
     def call(self, case: Function | Module) -> None:
         side, positions = self.side, smooth_positions(case)
@@ -103,22 +87,27 @@ class Run:
         add_results(self.seen, case, results)
 
     def updates(self, case: Updates) -> None:
-        side, runtime = self.side, self.runtime
         network = self._loaded(OPTIMIZED, training=True)
-        optimizer = side.find(case.subject)(network, case.optimizer)
+        optimizer = self.side.find(case.subject)(network, case.optimizer)
         if case.resumed:
             self.backend.write(optimizer.state, _used_state(self.backend.read(optimizer.state), 1))
-        update = runtime.compile_graph(optimizer.update, side.compiled)
-        live = runtime.tensors(network)
-        for step in range(1, total_steps(case.schedule, EPOCH_STEPS) + 1):
+        steps = range(total_steps(case.schedule, EPOCH_STEPS))
+        rates = [case.schedule.rate * rate_factor(case.schedule, x, EPOCH_STEPS) for x in steps]
+        self._update(network, optimizer, rates, case.gradient)
+
+    def _update(
+        self, network: Any, optimizer: Any, rates: Sequence[float], gradient: float, name: str = ""
+    ) -> None:
+        side, live = self.side, self._live({name: network})
+        update = self.runtime.compile_graph(optimizer.update, side.compiled)
+        for step, rate in enumerate(rates, 1):
             before = self.backend.read(live)
             gradients = [
-                draw_input(Input("normal", before[name].shape, case.gradient), name, step)
-                for name in optimizer.names
+                draw_input(Input("normal", before[name + x].shape, gradient), x, step)
+                for x in optimizer.names
             ]
-            rate = case.schedule.rate * rate_factor(case.schedule, step - 1, EPOCH_STEPS)
-            update(side.gradients(gradients), runtime.scalar(rate))
-            self.seen.add_state(step, self.backend.read(optimizer.state))
+            update(side.gradients(gradients), self.runtime.scalar(rate))
+            self.seen.add_state(step, self.backend.read(optimizer.state), name)
             self.seen.add_changes(step, "update", before, self.backend.read(live))
 
     def scaling(self, case: Scaling) -> None:
@@ -162,40 +151,55 @@ class Run:
         self.seen.add(0, "output", outputs.items())
 
     def steps(self, case: Steps) -> None:
-        weights = {
-            role: draw_weights(self.backend.outline(spec, case.config).shapes, training=True)
-            for role, spec in stage_spec(case.config, case.stage).with_adversary.items()
-        }
-        trainer = Trainer(self.backend, case.config, case.stage, weights)
+        trainer = self._warmed(self._trainer(case.config, case.stage, {}))
+        for index, name in enumerate(case.steps):
+            inputs = trainer.spec.steps[name].inputs
+            batch = partial(_batch, inputs, case.batch, case, index + 1)
+            draw = self._clear(index, *self._scouting(trainer, case.config, name, batch))
+            self._step(trainer, case.steps[: index + 1], batch(draw))
+
+    def _trainer(self, config: Config, stage: str, given: Mapping[str, Weights]) -> Trainer:
+        """Networks that are not `given`, by their roles, take what they can from those that are."""
+        weights = {}
+        for role, spec in stage_spec(config, stage).with_adversary.items():
+            shapes = self.backend.outline(spec, config).shapes
+            weights[role] = given.get(role) or (
+                draw_weights(shapes, training=True) | inherited(spec, shapes, given)
+            )
+        return Trainer(self.backend, config, stage, weights)
+
+    def _warmed(self, trainer: Trainer) -> Trainer:
         for adam in (x for x in trainer.optimizers.values() if "steps" in x.state):
             # Adam's very first update is a gradient's sign, which is one more kink.
             self.backend.write(adam.state, _used_state(self.backend.read(adam.state), 1e-3))
-        for index in range(len(case.steps)):
-            self._step(case, trainer, index)
+        return trainer
 
-    def _step(self, case: Steps, trainer: Trainer, index: int) -> None:
-        name, step = case.steps[index], index + 1
-        networks = {f"{role}.": network for role, network in trainer.networks.items()}
-        live, spec = self._live(networks), trainer.spec.steps[name]
-
-        def batch(draw: int) -> Arrays:
-            return _batch(spec.inputs, case.batch, case, step, draw)
+    def _scouting(
+        self, trainer: Trainer, config: Config, name: str, batch: Callable[[int], Arrays]
+    ) -> tuple[dict[str, Any], Callable[[int], None]]:
+        """Return what a planner needs: the live tensors, and a step's forward pass on a draw."""
+        networks, spec = _prefixed(trainer), trainer.spec.steps[name]
 
         def forward(draw: int) -> None:
             inputs = [self.side.tensor(array) for array in batch(draw).values()]
             for loss in filter(None, (spec.loss, spec.adversary_loss)):
-                results = self.backend.find(loss)(*networks.values(), case.config.method, *inputs)
+                results = self.backend.find(loss)(*networks.values(), config.method, *inputs)
                 inputs = results[len(spec.losses) :]
 
-        draw = self._clear(index, live, forward)
+        return self._live(networks), forward
+
+    def _step(self, trainer: Trainer, names: Sequence[str], batch: Arrays) -> None:
+        """Take the last of these steps. The first of each name is traced."""
+        name, step, networks = names[-1], len(names), _prefixed(trainer)
+        live = self._live(networks)
         before = self.backend.read(live)
         # A rate that changes shows one that was frozen into a compiled graph.
         rates = {
             role: (ADAM_RATE if "steps" in optimizer.state else SGD_RATE) / step
             for role, optimizer in trainer.optimizers.items()
         }
-        with self._tracing(networks, step) if name not in case.steps[:index] else nullcontext():
-            trainer.step(name, batch(draw), rates)
+        with self._tracing(networks, step) if name not in names[:-1] else nullcontext():
+            trainer.step(name, batch, rates)
         after = self.backend.read(live)
         self.seen.add_changes(step, "statistics", before, after)
         losses = trainer.read_metrics()[0].items()
@@ -230,6 +234,10 @@ class Run:
         return (
             nullcontext() if self.side.compiled else tracing(self.side, networks, self.seen, step)
         )
+
+
+def _prefixed(trainer: Trainer) -> dict[str, Any]:
+    return {f"{role}.": network for role, network in trainer.networks.items()}
 
 
 def _batch(inputs: Inputs, count: int, case: Prediction | Steps, *names: object) -> Arrays:

@@ -2,13 +2,14 @@
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 
@@ -76,6 +77,24 @@ class Side(ABC):
             "framework": f"{TITLES[self.framework]} {version(self.framework)}",
             "device": f"{self.device} ({self.backend.chip.name})",
         }
+
+    @contextmanager
+    def fading(self, networks: Iterable[Any]) -> Iterator[None]:
+        """Let these networks' gradients fade near each kink, as `fading.py` describes."""
+        for _, layer in [x for network in networks for x in self.layers(network)]:
+            for name, kind in (("relu", "ReLU"), ("pool", "MaxPool")):
+                inner = getattr(layer, name, None)
+                if type(inner).__name__ == kind and type(layer).__name__ != kind:
+                    setattr(layer, name, self.faded_layer(inner, is_pool=name == "pool"))
+        module = importlib.import_module(f"{self.package}.networks.discriminator")
+        with patch.object(module, "leaky_relu", self.faded_function(module.leaky_relu)):
+            yield
+
+    @abstractmethod
+    def faded_layer(self, inner: Any, is_pool: bool) -> Any: ...
+
+    @abstractmethod
+    def faded_function(self, inner: Callable) -> Callable: ...
 
     @abstractmethod
     def arithmetic(self) -> AbstractContextManager:

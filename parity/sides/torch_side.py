@@ -1,6 +1,6 @@
 """This is what the harness needs of PyTorch beyond the mirror itself."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -8,7 +8,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from parity.sides.fading import faded, off_tie, off_zero
 from parity.sides.side import Call, Results, Side
+
+
+class Faded(nn.Module):
+    def __init__(self, sharp: nn.Module, is_pool: bool) -> None:
+        super().__init__()
+        self.sharp, self.is_pool = sharp, is_pool
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.sharp(x)
+        with torch.no_grad():
+            share = off_tie(nn.functional.pad(x, (1, 1, 1, 1)), y) if self.is_pool else off_zero(y)
+        return faded(y, share, Tensor.detach)
 
 
 class Adapter(Side):
@@ -24,6 +37,12 @@ class Adapter(Side):
             yield
         finally:
             torch.set_default_dtype(earlier)
+
+    def faded_layer(self, inner: nn.Module, is_pool: bool) -> nn.Module:
+        return Faded(inner, is_pool)
+
+    def faded_function(self, inner: Callable) -> Callable:
+        return lambda x: faded(y := inner(x), off_zero(y), Tensor.detach)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         tensor = self.runtime.to_device(array, self.device)

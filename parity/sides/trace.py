@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from parity.checks.observations import ITSELF, Observations
+from parity.sides.fading import INNER
 from parity.sides.side import Side
 
 FORWARD_METHODS = ("forward", "construct")
@@ -26,9 +27,10 @@ def tracing(
 ) -> Iterator[None]:
     """`networks` maps a prefix to each network. A second call is named `<layer> #2`."""
     paths = {
-        id(layer): (prefix + path).rstrip(".") or ITSELF
+        id(layer): (prefix + path.replace(f".{INNER}", "")).rstrip(".") or ITSELF
         for prefix, network in networks.items()
         for path, layer in side.layers(network)
+        if not hasattr(layer, INNER)
     }
     folder = Path(side.runtime.__file__).parent
     files = {str(x) for x in (*folder.glob("networks/*.py"), folder / "losses.py")}
@@ -59,6 +61,7 @@ def tracing(
     earlier = sys.getprofile()
     sys.setprofile(watch)
     try:
-        yield
+        with seen.watching():
+            yield
     finally:
         sys.setprofile(earlier)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from torch_ref.networks.layers import Convolution
 from torch_ref.precision import matched, widened
-from ugpl.backends.constants import MOST_AFFINITIES
+from ugpl.backends.constants import AFFINITY_SCALE, MOST_AFFINITIES
 from ugpl.config.schema import Method
 
 
@@ -16,9 +16,9 @@ def pixels(features: Tensor) -> Tensor:
 
 def warp(keys: Tensor, values: Tensor, queries: Tensor, most: int = MOST_AFFINITIES) -> Tensor:
     """Compute Eqs. 2-3. Each argument is [B, pixels, C], and only the queries are the frame's."""
-    warped = []
+    keys, queries, warped = keys / AFFINITY_SCALE, queries / AFFINITY_SCALE, []
     for part in queries.split(max(most // keys.shape[1], 1), 1):
-        affinity = part @ keys.transpose(1, 2)  # [B, its pixels, reference pixels], unscaled
+        affinity = part @ keys.transpose(1, 2) * AFFINITY_SCALE**2  # [B, its pixels, the keys]
         warped.append(affinity.softmax(-1) @ values)
     return torch.cat(warped, 1) if len(warped) > 1 else warped[0]
 

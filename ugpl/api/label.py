@@ -39,7 +39,7 @@ def train_and_label(
         if earlier := run.rounds.last_labeler():
             say(f"Going on from {earlier}, for a third of the steps.")
             labeler = checkpoint.load(earlier, "labeler")
-            starts = Starts({"labeler": labeler.weights}, {"labeler": labeler.seen})
+            starts = Starts.of(labeler)
             run.config = replace(config, labeler=shortened(config.labeler, 3))
         else:
             say(f"No --weights were given: training a {config.model} labeler on these masks first.")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -20,19 +21,41 @@ from ugpl.models.task import Predictor, Predictors
 
 def predictors_of(backend: Backend, checkpoint: Checkpoint) -> Predictors:
     """Return the checkpoint's predictors, which share one network that is built at first use."""
-    spec, runtime = checkpoint_spec(checkpoint), backend.runtime
 
     @cache
     def network() -> Any:
         built, weights = assembled(backend, checkpoint)
-        scaled, biases = folded(weights, runtime.norms(built))
-        runtime.drop_batch_norms(backend.prepare(built, scaled, False), biases, backend.device)
+        scaled, biases = folded(weights, backend.runtime.norms(built))
+        backend.prepare(built, scaled, False)
+        backend.runtime.drop_batch_norms(built, biases, backend.device)
         return built
+
+    return _entry_points(backend, checkpoint, network)
+
+
+class Reloaded:
+    """Its predictors take new weights without being compiled again, so BatchNorm is not folded."""
+
+    def __init__(self, backend: Backend, checkpoint: Checkpoint) -> None:
+        self.backend, self.checkpoint, self.network = backend, checkpoint, None
+        self.predictors = _entry_points(backend, checkpoint, lambda: self.network)
+
+    def load(self, weights: Weights) -> None:
+        backend = self.backend
+        built, whole = assembled(backend, replace(self.checkpoint, weights=weights))
+        if self.network is None:
+            self.network = backend.prepare(built, whole, False)
+        else:
+            backend.write(backend.runtime.tensors(self.network), whole)
+
+
+def _entry_points(backend: Backend, checkpoint: Checkpoint, network: Callable) -> Predictors:
+    entries = checkpoint_spec(checkpoint).entries
 
     @cache
     def predictor(entry: str) -> Predictor:
         run = on_arrays(backend, getattr(network(), entry))
-        return lambda **inputs: run(*(inputs[name] for name in spec.entries[entry]))
+        return lambda **inputs: run(*(inputs[name] for name in entries[entry]))
 
     return predictor
 

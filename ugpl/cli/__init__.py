@@ -10,6 +10,8 @@ from ugpl.cli.options import parse
 from ugpl.errors import printable
 from ugpl.system.failures import Stopped, explained
 
+OWN_MODULES = ("doctor", "compare", "inspect")
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -17,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = parse(sys.argv[1:] if arguments is None else arguments)
         # The commands are slow to import, so not before --help has had its turn.
-        module = "doctor" if options.command == "doctor" else "commands"
+        module = options.command if options.command in OWN_MODULES else "commands"
         getattr(import_module(f"ugpl.cli.{module}"), options.command)(options)
     except Exception as error:
         if not (message := explained(error)):

@@ -2,6 +2,7 @@
 
 import json
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
 from ugpl.api.convert import convert_file, export_file
@@ -12,7 +13,7 @@ from ugpl.api.render import render as render_maps
 from ugpl.api.track import TUNED, is_tuned, track
 from ugpl.api.train import train_run
 from ugpl.backends.backend import Backend
-from ugpl.backends.opening import choose_framework, open_rank
+from ugpl.backends.opening import choose_framework, open_backend, open_rank
 from ugpl.config.schema import PATHS, TYPES, Settings
 from ugpl.data import generated
 from ugpl.data.layouts import dataset_name
@@ -20,33 +21,45 @@ from ugpl.errors import UgplError
 from ugpl.evaluation.methods import score_methods
 from ugpl.evaluation.scores import Scores
 from ugpl.formats.run_record import read_record
-from ugpl.inference.engine import SHIPPED_LABELER, open_engine
+from ugpl.formats.shipped import SHIPPED_LABELER, weights_path
+from ugpl.inference.engine import open_engine
 from ugpl.rendering.extra_outputs import ExtraOutputs
 from ugpl.reports import comparison, tables
+from ugpl.reports.pages import require_page_path
 from ugpl.reports.run_report import TITLES
-from ugpl.reports.survey import Survey, require_sheet_path
+from ugpl.reports.survey import TITLE, Survey
 from ugpl.system.console import say, show
 from ugpl.system.files import write_text
 from ugpl.training.ablation import Plan
+from ugpl.training.extension import Extension
+from ugpl.training.fine_tuning import settings_from
 from ugpl.training.settings import config_for, make_config, read_settings
+from weights_convert.checkpoints import read_description
 
 TUNING = ("seed", "labeler.steps", "labeler.rate", "labeler.batch")
 
 
 def demo(options: Namespace) -> None:
-    train(Namespace(**vars(options), config=None, until="saliency", data=[], model="tiny"))
+    train(Namespace(**vars(options), config=None, extend=None, until=None, data=[], model="tiny"))
 
 
 def train(options: Namespace) -> None:
     given = _settings(options)
-    usual: dict = (
-        {"model": "full"} if given.get("data") else {"model": "tiny", "every": generated.EVERY}
-    )
-    framework, model = choose_framework(options.backend, options.device), (usual | given)["model"]
-    out = options.out or Path("runs", f"{framework}-{model}")
-    config = config_for(out, "train", given, **usual)
+    extension = Extension.of(options.extend, given) if options.extend else None
+    if extension and not (out := options.out):
+        raise UgplError("--extend leaves the first run as it is. Give a new folder as --out.")
+    if extension:
+        config, until = extension.config, options.until or extension.until
+    else:
+        usual: dict = (
+            {"model": "full"} if given.get("data") else {"model": "tiny", "every": generated.EVERY}
+        )
+        usual |= _inherited(options, given)
+        framework = choose_framework(options.backend, options.device)
+        out = options.out or Path("runs", f"{framework}-{(usual | given)['model']}")
+        config, until = config_for(out, "train", given, **usual), options.until or "saliency"
     backend = _backend(options, config.precision, quick=bool(config.trunk))
-    for name, scores in train_run(config, out, backend, options.until).items():
+    for name, scores in train_run(config, out, backend, until, extension).items():
         show(f"{TITLES[name]}: {scores}")
         for dataset, score in scores.datasets.items() if len(scores.datasets) > 1 else ():
             show(f"  {dataset}: {score}")
@@ -83,7 +96,8 @@ def label(options: Namespace) -> None:
         )
     if not (options.weights or options.tune) and (training or begun or options.config):
         given = _settings(options) | {key: None for key in PATHS if key not in ("data", "init")}
-        config = config_for(options.out, "label", given, model="small", recipe="guided")
+        usual = {"model": "small", "recipe": "guided"} | _inherited(options, given)
+        config = config_for(options.out, "label", given, **usual)
         scores = train_and_label(config, options.out, _backend(options, config.precision), *job)
     else:
         scores = _label_as_trained(options, given, *job)
@@ -150,7 +164,7 @@ def frames(options: Namespace) -> None:
 
 def check(options: Namespace) -> None:
     sheet = options.out or Path("runs", f"check-{dataset_name(options.data)}.html")
-    require_sheet_path(sheet)
+    require_page_path(sheet, TITLE)
     survey = Survey.of(options.data)
     survey.write_sheet(sheet)
     print(tables.as_text(survey.table()))
@@ -184,7 +198,9 @@ def evaluate(options: Namespace) -> None:
 
 
 def convert(options: Namespace) -> None:
-    checkpoint = convert_file(options.source, options.target, options.names == "authors")
+    checkpoint = convert_file(
+        weights_path(options.source), options.target, options.names == "authors"
+    )
     print(f"Wrote {options.target}: {checkpoint.network}, {len(checkpoint.weights)} tensors")
 
 
@@ -196,6 +212,7 @@ def export(options: Namespace) -> None:
         options.target,
         options.trunk,
         options.fast,
+        options.batch,
     )
     print(f"Wrote {options.target}. It is within {error:.1e} grey levels of the network.")
 
@@ -210,4 +227,13 @@ def _backend(options: Namespace, precision: str | None, quick: bool = False) -> 
 
 def _settings(options: Namespace) -> Settings:
     given = {key: x for key, x in vars(options).items() if key in TYPES and x is not None}
+    given |= {"init": list(map(weights_path, given["init"]))} if "init" in given else {}
     return read_settings(options.config, given)
+
+
+def _inherited(options: Namespace, given: Settings) -> Settings:
+    opened = partial(open_backend, options.backend, options.device, options.precision)
+    taken = settings_from([read_description(Path(x), opened) for x in given.get("init", ())], given)
+    if told := [f"{key} {x}" for key, x in taken.items() if key not in given]:
+        say(f"--init sets these, unless the run has begun: {', '.join(told)}.")
+    return taken

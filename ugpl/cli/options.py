@@ -26,7 +26,7 @@ LISTED = {
     "every": ("N", "keep each Nth mask, and score the labels on the rest"),
     "imagenet": ("NAME|FILE", "ImageNet weights: a Hugging Face name or a local file"),
     "trunk": ("NAME|FILE", "dino's frozen DINOv2: a Hugging Face name or a local file"),
-    "init": ("FILE", "checkpoints that their stages start from"),
+    "init": ("FILE", "checkpoints to start from and to take the model from, or the word shipped"),
     "seed": ("N", "default: 0"),
     "data": ("DATA", "one or more datasets"),
     "sparse": ("DATA", "more datasets, whose masks --every leaves alone"),
@@ -108,6 +108,12 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _level(text: str) -> int:
+    if not text.isdecimal() or int(text) > 254:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to 254")
+    return int(text)
+
+
 def _frames(text: str) -> list[range]:
     words = [
         re.fullmatch(r"(\d{1,9})(?:-(\d{1,9})|\.png)?", x) for x in re.findall(r"[^\s,;]+", text)
@@ -147,7 +153,9 @@ def _parser() -> Parser:
 
     train = command("train", "Label every frame, train the saliency network, and score its maps.")
     train.path("--out", "RUN", "default: runs/<backend>-<model>")
-    train.choice("--until", STAGES, "the last stage to run", default=STAGES[-1])
+    train.choice("--until", STAGES, "the last stage to run")
+    about = "give one stage of this finished run a greater length, such as --saliency.steps 2000"
+    train.path("--extend", "RUN", about)
     train.settings(
         "It trains full with the paper recipe, or without --data tiny on generated clips."
     )
@@ -187,7 +195,7 @@ def _parser() -> Parser:
     predict = command("predict", "Write a saliency map for every frame.")
     predict.path("source", "VIDEO|PICTURE|FOLDER|DATA")
     predict.path("--out", "DIR", FOLDERS, required=True)
-    about = "a run's saliency.safetensors, or its .onnx (default: the model that ships)"
+    about = "a run's saliency.safetensors, or its export (default: the model that ships)"
     predict.path("--weights", "FILE", about)
     predict.trunk_and_speed()
     predict.path("--flow", "DIR", SUPPLIED_FLOW)
@@ -207,6 +215,17 @@ def _parser() -> Parser:
     evaluate.path("--out", "DIR", "gets the tables in every format, and the curves")
     evaluate.flag("--json", "print one JSON object")
 
+    compare = command("compare", "Say whether two folders of maps, or two runs, agree.")
+    compare.path("first", "A")
+    compare.path("second", "B")
+    compare.path("--out", "FILE", "the page (default: runs/compare.html)")
+    about = "grey levels that maps may differ by (default: 1)"
+    compare.add_argument("--within", type=_level, default=1, metavar="N", help=about)
+
+    inspect = command("inspect", "Say what a checkpoint is, and what it was trained on.")
+    inspect.path("file", "FILE", "a checkpoint or an export, or shipped or shipped-labeler")
+    inspect.flag("--json", "print all of its metadata as one JSON object")
+
     convert = command("convert", "Convert a checkpoint between .safetensors, .pth and .ckpt.")
     convert.path("source", "SOURCE")
     convert.path("target", "TARGET", "its extension sets the format")
@@ -216,6 +235,8 @@ def _parser() -> Parser:
     export.path("source", "FILE", "a checkpoint (default: the model that ships)", nargs="?")
     export.flag("--labeler", "export the tracker that ships")
     export.path("target", "TARGET.onnx|.mindir")
+    about = "the images that the file takes at once (default: 1)"
+    export.add_argument("--batch", type=_count, default=1, metavar="N", help=about)
     export.trunk_and_speed()
 
     doctor = command("doctor", "Check the install, and take a training step on each device.")

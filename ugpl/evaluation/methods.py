@@ -1,6 +1,6 @@
 """This module scores methods' folders. It decides which frames count, and finds their files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -48,7 +48,10 @@ def score_methods(
     with strictly(listed_by_check=False) as diagnostics:
         clips: list[Clip] = []
         for truth in truths:
+            if read_record(truth):
+                _require_not_maps(truth, truth.glob("maps/*/"))
             dataset = layouts.find_truth(truth, diagnostics)
+            _require_not_maps(truth, {x.path.parent for c in dataset.all for x in c.masks.values()})
             clips += _chosen(dataset, next(iter(roots.values())), split, every)
         clips = [_reviewed(clip, diagnostics) for clip in distinct(clips)]
         methods = {name: _outputs(root, clips, diagnostics) for name, root in roots.items()}
@@ -64,6 +67,17 @@ def score_methods(
         name: score(maps[name], clips, [x for x, out in method.items() if _trained_on(out)])
         for name, method in methods.items()
     }
+
+
+def _require_not_maps(truth: Path, folders: Iterable[Path]) -> None:
+    """A truth is cut at one threshold, so maps that are nearly the same would score badly."""
+    entries_in = cache(run_record.entries_in)
+    for folder in map(Path.resolve, folders):
+        if (entry := entries_in(folder.parent).get(folder.name)) and entry.kind == "maps":
+            raise UgplError(
+                f"{truth} holds ugpl's own maps, which are no truth. "
+                "To see how far two folders of maps differ, run `ugpl compare A B`."
+            )
 
 
 def _maps_of_run(folder: Path, every: int) -> Path:

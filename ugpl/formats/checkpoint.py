@@ -29,6 +29,21 @@ class Trunk:
 
 
 @dataclass(frozen=True)
+class Trained:
+    """This is one training that a network's weights have been through. It names no path."""
+
+    stage: str
+    ugpl: str  # the version
+    batch: int
+    data: dict[str, list[str]]  # each dataset's name, with those of its sequences
+    masks: int
+    stills: int
+    steps: int = 0
+    finished: bool = False
+    scores: dict[str, Any] = field(default_factory=dict)  # with the datasets that they are `on`
+
+
+@dataclass(frozen=True)
 class Checkpoint:
     network: str  # the part that it plays in a run, such as "labeler"
     kind: str  # its folder in ugpl/models/, such as "guided"
@@ -40,6 +55,11 @@ class Checkpoint:
     weights: Weights = field(default_factory=dict)
     seen: Seen = field(default_factory=dict)
     trunk: Trunk | None = None
+    history: tuple[Trained, ...] = ()  # the oldest first
+
+    def with_last(self, **changes: Any) -> "Checkpoint":
+        """Return the checkpoint with these changes to its last training."""
+        return replace(self, history=(*self.history[:-1], replace(self.history[-1], **changes)))
 
     def description(self) -> dict:
         """Return the metadata."""
@@ -58,6 +78,7 @@ class Checkpoint:
                 fields[name] = _made(section, fields[name], path)
             if "trunk" in fields:
                 fields["trunk"] = _made(Trunk, fields["trunk"], path)
+            fields["history"] = [_made(Trained, x, path) for x in fields.get("history", ())]
             return _made(Checkpoint, fields, path)
         except UNREADABLE as error:
             raise UgplError(

@@ -14,23 +14,21 @@ from ugpl.backends.ranks import ALONE, ProcessGroup, launched_for
 from ugpl.data.clips import Clip
 from ugpl.errors import UgplError
 from ugpl.formats.checkpoint import Checkpoint
-from ugpl.inference import exports
+from ugpl.formats.shipped import SHIPPED, weights_path
+from ugpl.inference import exports, mindir
 from ugpl.inference.export import export_unchecked
-from ugpl.models import spec
 from ugpl.models.registry import checkpoint_spec, faster, task_of
 from ugpl.models.task import Predictors
 from ugpl.system.host import has_int8
 from weights_convert.checkpoints import read_checkpoint
 from weights_convert.dinov2 import with_trunk
 
-SHIPPED, SHIPPED_LABELER = (spec.SHIPPED / f"{x}.safetensors" for x in ("saliency", "labeler"))
-
 
 @dataclass(frozen=True)
 class Engine:
     checkpoint: Checkpoint  # without weights, if they are in an exported file
     file: Path  # the weights, as the user gave them
-    backend: Backend | None  # runs the network or exports it, unless the file is exported already
+    backend: Backend | None  # runs the network or exports it, unless the file is ONNX
     onnx: bool = False
     int8: bool = False
     fast: bool = False
@@ -39,7 +37,13 @@ class Engine:
     def group(self) -> ProcessGroup:
         return self.backend.group if self.backend else ALONE
 
+    @property
+    def is_exported(self) -> bool:
+        return self.file.suffix.lower() in (".onnx", ".mindir")
+
     def __str__(self) -> str:
+        if self.backend and self.is_exported:
+            return f"mindspore on {self.backend.device}, on the file's own float32 graph"
         return (
             f"onnx on cpu, in {'int8' if self.int8 else 'fp32'}" if self.onnx else str(self.backend)
         )
@@ -51,6 +55,10 @@ class Engine:
 
     def predictors(self, clips: list[Clip]) -> Predictors:
         """Return the network's predictors. If it `calibrates`, it does so on the clips."""
+        if self.backend and self.is_exported:
+            return {
+                "predict": mindir.predictor(self.backend, self.file, self.checkpoint)
+            }.__getitem__
         if self.backend and not self.onnx:
             return predictors_of(self.backend, self.checkpoint)
         from ugpl.inference.onnx.session import Session  # an extra
@@ -67,7 +75,7 @@ class Engine:
 
     def faster(self) -> "Engine":
         """Return the engine under the settings of `--fast`."""
-        if not self.backend:
+        if self.is_exported:
             raise UgplError(
                 f"{self.file} was exported at one size. Drop --fast, or give it to `ugpl export`."
             )
@@ -75,9 +83,9 @@ class Engine:
 
     def with_trunk(self, source: str | None) -> "Engine":
         """Read any frozen trunk, unless an exported file holds it already."""
-        if not self.backend and source:
+        if self.is_exported and source:
             raise UgplError(f"{self.file} holds the whole network. Drop --trunk.")
-        if not self.backend or (
+        if self.is_exported or (
             self.onnx and not source and all(map(exports.is_kept, self._keys.values()))
         ):
             return self
@@ -120,8 +128,17 @@ def open_engine(
 ) -> Engine:
     """Unless a framework is named, a lone CPU runs what it can in onnxruntime."""
     name, device, precision = (x and x.lower() for x in (name, device, precision))
-    file = weights or SHIPPED
-    if file.suffix.lower() == ".onnx" or name == "onnx" or precision == "int8":
+    file = weights_path(weights or SHIPPED)
+    if file.suffix.lower() == ".mindir":
+        if name not in (None, "mindspore") or precision not in (None, "fp32"):
+            raise UgplError(
+                f"{file} is a float32 graph for MindSpore. Drop --backend and --precision."
+            )
+        backend = opener("mindspore", device, precision, compiled)
+        if (network := mindir.description(file).require(networks, file)).network != "saliency":
+            raise UgplError(f"{file} holds a labeler, which ugpl runs only from its checkpoint.")
+        engine = Engine(network, file, backend)
+    elif file.suffix.lower() == ".onnx" or name == "onnx" or precision == "int8":
         _require_fit_for_onnx(name, device, precision, compiled)
         engine = _in_onnx(file, precision == "int8", networks)
     else:

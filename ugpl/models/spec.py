@@ -15,8 +15,6 @@ from ugpl.config.schema import Architecture, Stage
 from ugpl.formats.checkpoint import Checkpoint
 from ugpl.models.task import Task
 
-SHIPPED = Path(__file__).parents[1] / "weights"
-
 
 class Input(Enum):
     """This is the type of an array that a network takes. Each has the batch as its first axis."""

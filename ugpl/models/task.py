@@ -100,3 +100,11 @@ def in_batches(
 
 def stacked(samples: Sequence[Arrays]) -> Arrays:
     return {name: np.ascontiguousarray(np.stack([x[name] for x in samples])) for name in samples[0]}
+
+
+def padded_pieces(batch: Arrays, size: int) -> Iterator[Arrays]:
+    """Cut a batch into the float32 batches that an exported file takes. The last is filled up."""
+    count = len(next(iter(batch.values())))
+    for start in range(0, count, size):
+        chosen = np.minimum(np.arange(start, start + size), count - 1)
+        yield {name: np.ascontiguousarray(x[chosen], np.float32) for name, x in batch.items()}

@@ -6,7 +6,8 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ugpl.system.files import write_text
+from ugpl.errors import UgplError
+from ugpl.system.files import require_absent_or_ours, write_text
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -16,6 +17,13 @@ def write_page(path: Path, template: Path, **context: Any) -> None:
     loader = FileSystemLoader([template.parent, TEMPLATES])
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     write_text(path, environment.get_template(template.name).render(context))
+
+
+def require_page_path(path: Path, title: str) -> None:
+    """Only an earlier page of the same title is written over."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise UgplError(f"{path} must end in .html, since it is a page.")
+    require_absent_or_ours(path, f"<title>{title}</title>")
 
 
 def embedded(content: bytes, kind: str) -> str:

@@ -7,6 +7,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ugpl.reports.pages import embedded
+
 # Names are text, not formulae, and the viewer's own fonts draw them.
 STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "ugpl"}
 
@@ -29,3 +31,9 @@ def line_plot(lines: Mapping[str, tuple[ArrayLike, ArrayLike]], **settings: Any)
         buffer = io.BytesIO()
         figure.savefig(buffer, format="svg", metadata={"Date": None})
     return buffer.getvalue()
+
+
+def curves_plot(curves: Mapping[str, Mapping[int, float]], stage: str, label: str) -> str:
+    """Return a plot of values by their step, as the `src` of an `img`."""
+    lines = {name: ([*x], [*x.values()]) for name, x in curves.items() if x}
+    return embedded(line_plot(lines, title=stage, xlabel="step", ylabel=label), "svg+xml")

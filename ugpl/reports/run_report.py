@@ -8,12 +8,13 @@ import numpy as np
 
 from ugpl.data.clips import Clip, nearest
 from ugpl.data.painting import thumbnail
-from ugpl.evaluation.scores import Scores
+from ugpl.evaluation.scores import MEASURES, Scores
+from ugpl.formats.log import VALIDATION, curve
 from ugpl.models.task import Arrays
 from ugpl.reports import tables
 from ugpl.reports.comparison import curve_plots
 from ugpl.reports.pages import TEMPLATES, embedded, write_page
-from ugpl.reports.plots import line_plot
+from ugpl.reports.plots import curves_plot
 
 STRIPS = 8
 TITLES = {"labels": "Pseudo labels", "maps": "Saliency maps"}
@@ -54,18 +55,18 @@ def write_report(
         about=about,
         scores=tables.cells(table),
         losses={stage: _loss_plot(stage, log, losses[stage]) for stage in stages},
+        validation={x: _validation_plot(x, log) for x in stages if curve(log, x, "val_s")},
         sections=[_section(name, subject) for name, subject in subjects.items()],
     )
 
 
 def _loss_plot(stage: str, log: list[dict], losses: list[str]) -> str:
-    rows = [row for row in log if row["stage"] == stage]
-    lines = {
-        name: ([x["step"] for x in rows if name in x], [x[name] for x in rows if name in x])
-        for name in losses
-        if any(name in row for row in rows)
-    }
-    return embedded(line_plot(lines, title=stage, xlabel="step", ylabel="loss"), "svg+xml")
+    return curves_plot({name: curve(log, stage, name) for name in losses}, stage, "loss")
+
+
+def _validation_plot(stage: str, log: list[dict]) -> str:
+    curves = {MEASURES[name]: curve(log, stage, key) for key, name in VALIDATION.items()}
+    return curves_plot(curves, stage, "score")
 
 
 def _section(name: str, subject: Subject) -> dict:

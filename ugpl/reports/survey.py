@@ -9,10 +9,9 @@ from ugpl.data import layouts, splits, stills
 from ugpl.data.checks import Inspection, as_clip, inspect, masked_clips
 from ugpl.data.diagnostics import Diagnostics
 from ugpl.data.splits import Dataset
-from ugpl.errors import UgplError, some
+from ugpl.errors import some
 from ugpl.reports import tables
 from ugpl.reports.pages import TEMPLATES, embedded, write_page
-from ugpl.system.files import require_absent_or_ours
 
 TITLE = "ugpl check"
 PICTURES, PICTURES_OF_A_CLIP, PICTURES_OF_STILLS = 240, 6, 48
@@ -89,13 +88,6 @@ class Survey:
             pictures=pictures,
             sequences=tables.cells(self.table()),
         )
-
-
-def require_sheet_path(path: Path) -> None:
-    """Only an earlier contact sheet is written over."""
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise UgplError(f"{path} must end in .html: the contact sheet is a page.")
-    require_absent_or_ours(path, f"<title>{TITLE}</title>")
 
 
 def _longest_gap(inspection: Inspection) -> int:

@@ -24,6 +24,7 @@ from ugpl.training.schedule import rate_factor, total_steps
 from ugpl.training.state import Progress, SaveClock, SavedState
 
 LOG_STEPS = 10
+VALIDATIONS, LEAST_BETWEEN = 10, 100  # in a stage, and the steps from one to the next
 GRACE_SECONDS = 120  # for the ranks to reach their next log step, and to save
 
 
@@ -35,6 +36,7 @@ class Loop:
     group: ProcessGroup
     state: SavedState
     progress: Progress
+    validate: Callable[[Weights], dict[str, float]] | None = None  # its scores are only logged
 
     def fit(self, log: Callable[[dict], None]) -> dict[str, Weights]:
         """Take the steps that remain, and return the weights."""
@@ -64,7 +66,8 @@ class Loop:
                     self.trainer.share_statistics()
                 if logs or stops or saves:
                     self._read_back()
-                advance(self._log(log, schedule.rate * factor, waits.share()) if logs else "")
+                rate = schedule.rate * factor
+                advance(self._log(log, rate, waits.share(), self._scores(total)) if logs else "")
                 if (stops or saves) and group.is_main:
                     clock.save(progress.step, self._save)
                 if stops:
@@ -93,13 +96,22 @@ class Loop:
         if progress.scaler.get("scale", 1) < 1:
             raise self._diverged(f"overflows float16 at any loss scale by step {progress.step}")
 
-    def _log(self, log: Callable[[dict], None], rate: float, waiting: float) -> str:
+    def _scores(self, total: int) -> dict[str, float]:
+        stage, step = self.batches.stage, self.progress.step
+        between = max(LOG_STEPS * math.ceil(total / VALIDATIONS / LOG_STEPS), LEAST_BETWEEN)
+        if not self.validate or total < LOG_STEPS or (step % between and step < total):
+            return {}
+        if scores := self.validate(self._finite_weights()[stage]):
+            console.say(f"{stage}: at step {step}, validation S is {scores['val_s']:.3f}.")
+        return scores
+
+    def _log(self, log: Callable[[dict], None], rate: float, waiting: float, scores: dict) -> str:
         stage, progress = self.batches.stage, self.progress
         row = {"stage": stage, "step": progress.step, "seconds": round(progress.seconds, 1)}
         names = dict.fromkeys(name for step in progress.unlogged for name in step)
         losses = {x: fmean(step[x] for step in progress.unlogged if x in step) for x in names}
         scaler = {name: x for name, x in progress.scaler.items() if name != "steady"}
-        log(row | {"waiting": round(waiting, 3), "rate": rate} | losses | scaler)
+        log(row | {"waiting": round(waiting, 3), "rate": rate} | losses | scaler | scores)
         progress.unlogged = []
         return f"loss {losses['loss']:.3f}"
 

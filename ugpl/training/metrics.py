@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from ugpl.formats.log import read_rows
 from ugpl.system.files import write_text
 from ugpl.system.threads import Item
 
@@ -30,12 +31,6 @@ class Waits:
         since, seconds = self.since, self.seconds
         self.since, self.seconds = time.monotonic(), 0.0
         return seconds / (self.since - since)
-
-
-def read_rows(path: Path) -> list[dict]:
-    """Read the log, without a last line that a crash has cut short."""
-    lines = path.read_text().splitlines(keepends=True) if path.exists() else []
-    return [json.loads(line) for line in lines if line.endswith("\n") and "\0" not in line]
 
 
 @contextmanager

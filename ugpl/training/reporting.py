@@ -7,10 +7,10 @@ from ugpl.backends.backend import Backend
 from ugpl.config.schema import TRAINED_STAGES
 from ugpl.evaluation.scores import Scores
 from ugpl.formats.checkpoint import Checkpoint
+from ugpl.formats.log import read_rows
 from ugpl.models.registry import stage_spec
 from ugpl.reports.run_report import Subject, write_report
 from ugpl.reports.strips import TrainingStrips, map_pictures
-from ugpl.training.metrics import read_rows
 from ugpl.training.run_data import TrainingData
 from ugpl.training.run_folder import RunFolder
 

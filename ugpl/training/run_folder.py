@@ -16,6 +16,7 @@ from ugpl.data.clips import Clip
 from ugpl.data.guards import require_outside_data
 from ugpl.errors import UgplError, some
 from ugpl.formats import manifest
+from ugpl.formats.log import LOG
 from ugpl.formats.manifest import Entry
 from ugpl.formats.run_record import RunRecord, read_record
 from ugpl.system.files import first_free, locked, remove_partial, write_json, write_text
@@ -38,7 +39,7 @@ class RunFolder:
         self.path, self.command, self.config = path, command, config
         self.labels = path / "labels" if command == "train" else path
         self.events = path / "tensorboard" if command == "train" else path
-        self.maps, self.metrics = path / "maps", path / "metrics.jsonl"
+        self.maps, self.metrics = path / "maps", path / LOG
         self.folders = WORK_FOLDERS[command]
 
     @property

@@ -19,6 +19,7 @@ from ugpl.training.run_data import TrainingData
 from ugpl.training.run_folder import RunFolder
 from ugpl.training.stage import Training
 from ugpl.training.starts import Starts
+from ugpl.training.validation import validated_clips
 
 
 def run_stages(
@@ -52,13 +53,13 @@ def run_stages(
     if until == "saliency" and not config.pseudo_share:
         stages = ("pretrain", "saliency")
     if "labeler" in stages and not data.labels:
-        training.train("labeler")
+        training.train("labeler", validated_clips("labeler", data, config.every))
     if "labels" in stages:
         training.write_labels(data.labels)
         if is_main and (withheld := withheld_masks(data.train, labels, config.every)):
             record("labels", run.labels, withheld)
     if "saliency" in stages:
-        training.train("saliency")
+        training.train("saliency", validated_clips("saliency", data, config.every))
         if is_main:
             clear_features(run)
         if not data.val:
@@ -66,6 +67,7 @@ def run_stages(
         training.write_maps(data.val)
         if is_main and (scored := scored_masks(data.val)):
             record("maps", run.maps, scored, trained)
+            training.record_scores("saliency", scores["maps"])
             write_preview(run.path / "preview.png", run.maps, scored, config.architecture.size)
         if trained:
             say("The maps are scored on sequences that were trained on. List others in val.txt.")

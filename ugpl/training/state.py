@@ -13,6 +13,7 @@ from ugpl.formats.checkpoint import OPTIMIZER, Checkpoint
 from ugpl.formats.tensors import Weights
 from ugpl.system.files import remove_if_empty, remove_whole, replacing
 
+PROGRESS = "progress.json"
 SAVE_SHARE = 0.02  # a kill should cost at most this share of a stage's steps
 SAVE_SECONDS = 600  # and at most this much time
 WORK_PER_SAVE = 20  # times what the last save took, so that a slow disk costs 5% at most
@@ -58,24 +59,38 @@ class SavedState:
     def latest(self) -> Path | None:
         return next(reversed(self._all()), None)
 
+    @property
+    def finished(self) -> Path:
+        """This folder keeps the optimisers' state of a finished stage, for `--extend`."""
+        return self.folder / f"{self.stage}-finished"
+
     def save(self, trainer: Trainer, weights: dict[str, Weights], progress: Progress) -> None:
         with replacing(self.folder / f"{self.stage}-{progress.step}") as folder:
-            for role, state in trainer.optimizer_state().items():
-                network = replace(self.described[role], weights=weights[role])
-                optimizer = replace(
-                    network, network=role + OPTIMIZER, flow=None, weights=state, seen={}
-                )
-                for x in (network, optimizer):
-                    x.save(folder / f"{x.network}.safetensors")
-            (folder / "progress.json").write_text(json.dumps(asdict(progress)))
+            for role, network in self.described.items():
+                saved = replace(network, weights=weights[role])
+                saved.with_last(steps=progress.step).save(folder / f"{role}.safetensors")
+            self._save_optimizers(trainer, progress, folder)
         for older in self._all()[:-1]:
             remove_whole(older)
+
+    def finish(self, trainer: Trainer, progress: Progress) -> None:
+        if self.finished.exists():  # from an attempt that was killed before its checkpoint
+            remove_whole(self.finished)
+        with replacing(self.finished) as folder:
+            self._save_optimizers(trainer, progress, folder)
+
+    def _save_optimizers(self, trainer: Trainer, progress: Progress, folder: Path) -> None:
+        for role, state in trainer.optimizer_state().items():
+            bare: dict = {"flow": None, "seen": {}, "history": ()}
+            own = replace(self.described[role], network=role + OPTIMIZER, weights=state, **bare)
+            own.save(folder / f"{own.network}.safetensors")
+        (folder / PROGRESS).write_text(json.dumps(asdict(progress)))
 
     def progress(self) -> Progress | None:
         if not self.latest:
             return None
         try:
-            return Progress(**json.loads((self.latest / "progress.json").read_bytes()))
+            return Progress(**json.loads((self.latest / PROGRESS).read_bytes()))
         except (ValueError, TypeError) as error:
             raise UgplError(
                 f"{self.latest} is damaged. Remove it, to start that stage again."

@@ -27,7 +27,7 @@ def tune(backend: Backend, start: Checkpoint, clips: list[Clip], given: Settings
     every = math.ceil(sum(len(x) for clip in clips for x in clip.objects) / MOST_MASKS)
     few = [replace(x, objects=tuple(dict([*y.items()][::every]) for y in x.objects)) for x in clips]
     with scratch_in(to.parent) as scratch:
-        starts = Starts({"labeler": start.weights}, {"labeler": start.seen}, start.trunk)
+        starts = Starts.of(start)
         training = Training(
             backend, RunFolder(scratch, "train", config), TrainingData(few, [], []), starts
         )

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from ugpl.models.task import BATCH, Arrays
+from ugpl.models.task import BATCH, Arrays, padded_pieces
 from ugpl.system.threads import CORES
 
 
@@ -21,15 +21,15 @@ class Session:
         self.inner = onnxruntime.InferenceSession(
             file.read_bytes(), options, ["CPUExecutionProvider"]
         )
+        self.names = [x.name for x in self.inner.get_inputs()]  # without any that is not read
+        self.size = self.inner.get_inputs()[0].shape[0]  # of the file's own batch
 
     def __call__(self, **batch: np.ndarray) -> np.ndarray:
-        samples = (dict(zip(batch, x, strict=True)) for x in zip(*batch.values(), strict=True))
+        pieces = padded_pieces({name: batch[name] for name in self.names}, self.size)
         with ThreadPoolExecutor(self.lanes) as pool:
-            maps = pool.map(lambda x: self.inner.run(None, self.feed(x))[0], samples)
-            return np.concatenate(list(maps))
+            maps = pool.map(lambda x: self.inner.run(None, x)[0], pieces)
+            return np.concatenate(list(maps))[: len(batch[self.names[0]])]
 
     def feed(self, sample: Arrays) -> Arrays:
-        """Return one sample as the file takes it. An export drops any input that is not read."""
-        return {
-            x.name: np.asarray(sample[x.name][None], np.float32) for x in self.inner.get_inputs()
-        }
+        """Return one sample as the file takes it."""
+        return next(padded_pieces({name: sample[name][None] for name in self.names}, self.size))

@@ -28,7 +28,9 @@ class Rough(NamedTuple):
     box: Box
 
 
-def looked_at(predict: Predictor, moments: Iterable[Moment], side: int, every: int) -> Maps:
+def looked_at(
+    predict: Predictor, moments: Iterable[Moment], side: int, every: int, batch: int = BATCH
+) -> Maps:
     """Yield the frames' maps. Only each `every`th frame gets a glance, and flow fills the rest."""
 
     def aimed(item: tuple[Moment, np.ndarray]) -> tuple[Rough, Arrays]:
@@ -36,8 +38,8 @@ def looked_at(predict: Predictor, moments: Iterable[Moment], side: int, every: i
         box = focus.box_around(grey_of(logits), size_of(moment.frame))
         return Rough(moment, logits, box), inputs_of(moment, side, box)
 
-    rough = steadied(_glances(predict, moments, side, every), DECAY, max(REACH, every))
-    return prefetch(_finished, in_batches(predict, prefetch(aimed, rough)), held=BATCH)
+    rough = steadied(_glances(predict, moments, side, every, batch), DECAY, max(REACH, every))
+    return prefetch(_finished, in_batches(predict, prefetch(aimed, rough), batch), held=BATCH)
 
 
 def inputs_of(moment: Moment, side: int, box: Box = WHOLE) -> Arrays:
@@ -46,7 +48,7 @@ def inputs_of(moment: Moment, side: int, box: Box = WHOLE) -> Arrays:
 
 
 def _glances(
-    predict: Predictor, moments: Iterable[Moment], side: int, every: int
+    predict: Predictor, moments: Iterable[Moment], side: int, every: int, batch: int
 ) -> Iterator[Mapped]:
     passed: deque[Moment] = deque()  # itertools.tee would hold dozens of frames for longer
 
@@ -57,7 +59,7 @@ def _glances(
                 yield moment
 
     inputs = prefetch(lambda x: (x.position, inputs_of(x, side)), to_be_seen())
-    for position, probability in in_batches(predict, inputs):
+    for position, probability in in_batches(predict, inputs, batch):
         while (moment := passed.popleft()).position != position:
             yield moment, None
         yield moment, _logits(probability)

@@ -81,7 +81,7 @@ class DinoTask(Task):
 
     def map_of(self, predictors: Predictors, clip: Clip, index: int) -> np.ndarray:
         moments = motion.moments(clip, self.input_side, [index])
-        return next(looked_at(predictors("predict"), moments, self.input_side, 1))[1]
+        return next(looked_at(predictors("predict"), moments, self.input_side, 1, batch=1))[1]
 
     def _varied(self, data: TrainingSet, frame: Frame, random: np.random.Generator) -> Sample:
         def other() -> Cached:

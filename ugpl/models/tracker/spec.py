@@ -6,8 +6,9 @@ import numpy as np
 
 from ugpl.config.schema import PATCH, Stage
 from ugpl.formats.checkpoint import Checkpoint
+from ugpl.formats.shipped import SHIPPED_LABELER
 from ugpl.models.dino import spec as dino
-from ugpl.models.spec import MASK, PICTURE, SHIPPED, TOKENS, Spec, Start, Step
+from ugpl.models.spec import MASK, PICTURE, TOKENS, Spec, Start, Step
 from ugpl.models.tracker.task import TrackerTask
 from ugpl.models.tracker.tracks import REFERENCES
 
@@ -42,7 +43,7 @@ SPEC = Spec(
     },
     steps={"crop": Step("objectives.tracker.crop_loss", {"mask": MASK} | INPUTS)},
     schedules={"dino": SCHEDULE},
-    shipped=SHIPPED / "labeler.safetensors",
+    shipped=SHIPPED_LABELER,
     starts=(Start("saliency", "", "coarse."),),
     draw=_draw,
     stays_float=dino.SPEC.stays_float,

@@ -1,0 +1,1 @@
+"""This package checks a user's own checkpoint, on the user's own frames."""
