@@ -16,17 +16,6 @@ from tempfile import TemporaryDirectory
 import cv2
 
 GROWTH = 10
-# What a researcher would write. It imports no more than it needs.
-PLAIN_LOOP = """
-import sys, pathlib, cv2, py_sod_metrics as sod
-for folder in sorted(pathlib.Path(sys.argv[2]).iterdir()):
-    measures = [sod.Smeasure(), sod.Fmeasure(), sod.MAE(), sod.Emeasure(), sod.WeightedFmeasure()]
-    for mask in sorted(folder.iterdir())[1:-1]:
-        pair = [cv2.imread(str(x), 0) for x in (f"{sys.argv[1]}/{folder.name}/{mask.name}", mask)]
-        for measure in measures:
-            measure.step(*pair)
-    [measure.get_results() for measure in measures]
-"""
 
 
 def measure(title: str, frames: int, *arguments: object) -> tuple[float, float]:
@@ -82,9 +71,6 @@ def main() -> None:
             pair = linked(root / "maps", maps, copies), linked(root / "truth", scored, copies)
             evaluate = ("-m", "ugpl", "evaluate", pair[0], "--truth", pair[1])
             results["evaluate", copies] = measure("ugpl evaluate", copies * scored_count, *evaluate)
-            if copies == 1:
-                plain = measure("plain PySODMetrics loop", scored_count, "-c", PLAIN_LOOP, *pair)
-    print(f"evaluate takes {results['evaluate', 1][0] / plain[0]:.2f} times the plain loop's time.")
     for name in ("check", "evaluate"):
         seconds, memory = (
             b / a for a, b in zip(results[name, 1], results[name, GROWTH], strict=True)

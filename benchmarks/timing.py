@@ -44,11 +44,14 @@ def compare(title: str, contenders: Mapping[str, Contender], repeats: int) -> No
         print(f"{name:<34}{set_ups[index]:>9.1f}{times}{memory}{speed:>9.2f}", flush=True)
 
 
-def of_command(*arguments: str) -> tuple[float, float]:
+def of_command(*arguments: str, folder: Path | None = None) -> tuple[float, float]:
     """Run Python with these arguments, and return its seconds and its peak memory in GB."""
     started = time.perf_counter()
     process = subprocess.Popen(
-        [sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        [sys.executable, *arguments],
+        cwd=folder,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
     )
     _, status, usage = os.wait4(process.pid, 0)
     if status:

@@ -66,8 +66,10 @@ def pytest_generate_tests(metafunc):
     # Users run the PyTorch mirror eagerly.
     compiles = _port_backend(config) == "mindspore" or config.option.all_modes
     if "variant" in metafunc.fixturenames:
-        metafunc.parametrize("variant", VARIANTS)
-        metafunc.parametrize("mode", MODES if compiles else MODES[:1])
+        own = [
+            (k, x) for k, (_, modes) in VARIANTS.items() for x in modes[: None if compiles else 1]
+        ]
+        metafunc.parametrize(("variant", "mode"), own)
         return
     rows = [
         pytest.param(case, mode, id=f"{case.level}-{case.name}-{mode}", marks=_marks(case))
@@ -207,7 +209,9 @@ def pytest_terminal_summary(terminalreporter, config):
     }
     ran = {verdict.case for verdict in report.verdicts if verdict.level != "oracle"}
     is_own = _has_model(config.option)
-    report.cases_left_out = len(VARIANTS) - len(ran) if is_own else len(CASES.keys() - ran)
+    report.cases_left_out = (
+        len(VARIANTS) - len(ran) - report.empty_cases if is_own else len(CASES.keys() - ran)
+    )
     folder = config.option.report or config.rootpath / "runs/parity" / time.strftime("%F-%H%M%S")
     report.write(folder)
     terminalreporter.section("parity")

@@ -32,6 +32,9 @@ def check(model, reference, report):
 
 def test_own(variant, mode, port, ported, check, report):
     verdict = check(variant, replace(port, compiled=mode == "compiled"), ported)[1]
+    if not verdict.checks:
+        report.empty_cases += 1
+        pytest.skip("this network has no normalisation")
     report.verdicts.append(verdict)
     if verdict.first_divergence:
         pytest.fail(f"First divergence: {verdict.first_divergence}", pytrace=False)
@@ -49,8 +52,8 @@ def sound(sound_port, model, reference, check):
     def run(variant):
         reference.expect(own_case(model, variant))
         with reaching() as reached:
-            seen = check(variant, replace(sound_port), model)[0]
-        return seen, reached
+            seen, verdict = check(variant, sound_port, model)
+        return seen, verdict, reached
 
     return run
 
@@ -64,17 +67,15 @@ def test_own_fault(name, sound_port, model, check, sound, report):
     except UgplError as error:
         pytest.skip(str(error))
     missed, changed = None, False
-    for variant in (x for x in VARIANTS if not fault or is_reached(fault, sound(x)[1])):
+    for variant in (x for x in VARIANTS if not fault or is_reached(fault, sound(x)[2])):
         with planted(fault, sound_port) if fault else nullcontext(sound_port) as side:
             seen, verdict = check(variant, side, ported)
-        origin = origin_of(seen, right := sound(variant)[0], verdict)
+        right, passed, _ = sound(variant)
+        origin = origin_of(seen, right, passed)
         if verdict.first_divergence:
             report.faults.append((name, verdict))
             found = verdict.first_divergence.key
-            late = f"It starts at {origin}, but was caught at {found}."
-            if found != origin and name.endswith("2%") and found[:2] == origin[:2]:
-                pytest.xfail(late)  # so faint a fault may need several layers to pass the limit
-            assert found == origin, late
+            assert found == origin, f"It starts at {origin}, but was caught at {found}."
             return
         missed = missed or origin
         changed |= any((seen[key] != x).any() for key, x in right.items() if key in seen)

@@ -17,6 +17,7 @@ from ugpl.data.checks import checked
 from ugpl.data.diagnostics import strictly
 from ugpl.data.layouts import find_dataset
 from ugpl.formats.log import read_rows
+from ugpl.formats.tensors import read_safetensors
 
 ROOT = Path(__file__).parents[1]
 SHORT = ["--pretrain.steps", "2", "--labeler.steps", "3", "--saliency.steps", "3"]
@@ -60,6 +61,17 @@ def train_command(data, out, *more):
 
 def results(folder):
     return {k: x for k, x in contents(folder).items() if re.search(r"safetensors$|/.*png$", k)}
+
+
+def unscored(folder):
+    """The results, with each checkpoint's tensors and all of its metadata but its scores."""
+    found = results(folder)
+    for name in (x for x in found if x.endswith(".safetensors")):
+        tensors, metadata = read_safetensors(folder / name)
+        stated = json.loads(metadata["ugpl"])
+        stated["history"] = [x | {"scores": {}} for x in stated["history"]]
+        found[name] = stated, {key: x.tobytes() for key, x in tensors.items()}
+    return found
 
 
 def rows(folder):

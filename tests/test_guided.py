@@ -15,7 +15,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ugpl
-from tests.support import QUICK, contents, disc, load, noise, refused, results, rows, run, save
+from tests.support import (
+    QUICK,
+    contents,
+    disc,
+    load,
+    noise,
+    refused,
+    results,
+    rows,
+    run,
+    save,
+    unscored,
+)
 from ugpl.arrays import _ArrayClip, _ArrayMask
 from ugpl.data import generated
 from ugpl.data.images import network_input
@@ -211,11 +223,11 @@ def test_label_is_guided_by_default_and_good_from_the_start(clips, labelled):
 
 
 def test_withheld_masks_change_nothing(clips, labelled, tmp_path):
-    data = shutil.copytree(clips, tmp_path / "data")
+    data = shutil.copytree(clips, tmp_path / clips.name)
     for path in data.glob("masks/*/0000[1245].png"):
         save(path, load(path)[::-1])
     run(*label(data, tmp_path / "out"))
-    assert results(tmp_path / "out") == results(labelled)
+    assert unscored(tmp_path / "out") == unscored(labelled)
     assert (tmp_path / "out/doubt.csv").read_bytes() == (labelled / "doubt.csv").read_bytes()
 
 

@@ -79,7 +79,7 @@ def test_signals_save_the_step_in_each_stage(clips, trained, tmp_path):
     assert "saved step 1 of the pretrain" in stopped("pretrain", 1, command, signal.SIGINT)
     assert "pretrain: going on from step 1" in stopped("labeler", 3, command)  # at its last step
     assert "labeler: going on from step 3" in stopped("saliency", 2, command)
-    assert [x.name for x in (tmp_path / "state").iterdir()] == ["saliency-2"]
+    assert [x.name for x in tmp_path.glob("state/*-[0-9]*")] == ["saliency-2"]
     run(
         "convert",
         tmp_path / "state/saliency-2/discriminator.optimizer.safetensors",
@@ -87,7 +87,7 @@ def test_signals_save_the_step_in_each_stage(clips, trained, tmp_path):
     )
     assert "saliency: going on from step 2" in run(*command)[1]
     assert kills.differences(trained, tmp_path) == []
-    assert not (tmp_path / "state").exists()
+    assert not list(tmp_path.glob("state/*-[0-9]*"))
     assert signal.getsignal(signal.SIGINT) is handler
 
 

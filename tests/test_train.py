@@ -24,6 +24,7 @@ from tests.support import (
     save,
     save_video,
     train_command,
+    unscored,
 )
 from ugpl.data import flow
 from ugpl.data.images import resize
@@ -35,6 +36,8 @@ NETWORKS = ("pretrain", "labeler", "saliency", "discriminator")
 
 def test_the_run_folder(clips, trained):
     expected = {f"{network}.safetensors" for network in NETWORKS}
+    stages = {network: network.replace("discriminator", "saliency") for network in NETWORKS}
+    expected |= {f"state/{x}-finished/{k}.optimizer.safetensors" for k, x in stages.items()}
     for folder in ("labels/train-00", "labels/train-01", "maps/val-00"):
         expected |= {f"{folder}/{index:05d}.png" for index in range(7)}
     assert set(results(trained)) == expected
@@ -72,17 +75,18 @@ def test_the_preview_shows_a_frame_with_its_flow_map_and_mask(clips, trained):
 
 
 def test_withheld_and_validation_masks_never_reach_training(clips, trained, tmp_path):
-    data = shutil.copytree(clips, tmp_path / "data")
+    data = shutil.copytree(clips, tmp_path / clips.name)
     for path in data.glob("masks/*/*.png"):
         if int(path.stem) % 3 or path.parent.name.startswith("val"):
             save(path, load(path)[::-1, ::-1])
     run(*train_command(data, tmp_path / "run"))
-    assert results(tmp_path / "run") == results(trained)
+    assert unscored(tmp_path / "run") == unscored(trained)
 
 
 def test_until_and_going_on(clips, trained, tmp_path):
     run(*train_command(clips, tmp_path, "--until", "labeler"))
-    assert set(results(tmp_path)) == {"pretrain.safetensors", "labeler.safetensors"}
+    written = {name for name in results(tmp_path) if not name.startswith("state/")}
+    assert written == {"pretrain.safetensors", "labeler.safetensors"}
     assert "labeler: finished already" in run(*train_command(clips, tmp_path))[1]
     assert results(tmp_path) == results(trained)
     finished = contents(tmp_path)

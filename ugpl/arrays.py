@@ -41,7 +41,7 @@ def load(
     """Load a trained network.
 
     Args:
-        weights: A checkpoint in any format, or a saliency network's `.onnx` file. By default it is
+        weights: A checkpoint in any format, or a saliency network's export. By default it is
             the saliency model that ships.
         backend: "torch", "mindspore" or "onnx". By default it is one that is installed.
         device: "cpu", "cuda" or "Ascend", with ":N" for one of several. By default it is the best.

@@ -27,6 +27,7 @@ class Report:
     failed_tests: dict[str, str] = field(default_factory=dict)  # with the command of each
     ranges: Ranges = field(default_factory=dict)
     cases_left_out: int = 0
+    empty_cases: int = 0  # that have nothing to check in this model
 
     @property
     def failures(self) -> list[tuple[Verdict, Check]]:

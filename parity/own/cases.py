@@ -1,11 +1,17 @@
-"""A model has three cases: eval mode at its real size, its optimisers, and a few training steps."""
+"""These are the cases of a user's own model."""
 
 from dataclasses import dataclass, field
 
-from parity.cases.rows import Case
+from parity.cases.rows import MODES, Case
 from parity.own.model import Model
 
-VARIANTS = ("eval", "optimizer", "training")
+# Each has its level and its modes. Compiling each normalisation alone would take minutes.
+VARIANTS = {
+    "norms": ("layer", MODES[:1]),
+    "eval": ("own", MODES),
+    "optimizer": ("optimizer", MODES),
+    "training": ("own", MODES),
+}
 
 
 @dataclass(frozen=True)
@@ -14,6 +20,4 @@ class Own(Case):
 
 
 def own_case(model: Model, variant: str) -> Own:
-    return Own(
-        "optimizer" if variant == "optimizer" else "own", model.checkpoint.kind, variant, model
-    )
+    return Own(VARIANTS[variant][0], model.checkpoint.kind, variant, model)

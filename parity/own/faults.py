@@ -81,11 +81,14 @@ def is_reached(fault: Fault, reached: Reached) -> bool:
 
 
 def origin_of(faulty: Observations, sound: Observations, verdict: Verdict) -> Key | None:
-    """Return the first quantity that a fault moves by more than the sound port's rounding."""
+    """Return the first quantity that a fault moves by more than rounding could.
+
+    The verdict is the sound port's. Two roundings of one sum differ by up to both of their errors.
+    """
     for key, error, limit, _ in verdict.checks:
-        if key not in faulty or key not in sound:
+        if key not in faulty:
             return key
         effect = relative_error(faulty[key], sound[key], float(np.linalg.norm(sound[key])))
-        if effect > limit / HEADROOM or error > limit:
+        if effect > min(2 * max(error, limit / HEADROOM), limit - error):
             return key
     return None

@@ -24,6 +24,8 @@ def observe(
                 run.prediction(case)
             case Steps():
                 run.steps(case)
+            case Own(variant="norms"):
+                run.own_norms(case.model)
             case Own(variant="eval"):
                 run.own_eval(case.model)
             case Own(variant="optimizer"):

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from parity.cases.draws import draw_input
+from parity.cases.rows import Input
 from parity.own.model import Model
 from parity.sides.runs import Run
 from parity.sides.side import Call
@@ -12,6 +14,17 @@ FAINT_RATES = (1.0, 0.5)  # so that faint gradients move a weight by more than i
 
 
 class OwnRun(Run):
+    def own_norms(self, model: Model) -> None:
+        """Real activations would hide a wrong epsilon, so each normalisation gets faint ones."""
+        network = self.backend.prepare(*assembled(self.backend, model.predicting), training=True)
+        layers, tensors = dict(self.side.layers(network)), self.runtime.tensors(network)
+        for name in self.runtime.norms(network):
+            (channels,) = tensors[f"{name}.weight"].shape
+            shape = (4, channels, 3, 5) if f"{name}.running_mean" in tensors else (4, 5, channels)
+            faint = self.side.tensor(draw_input(Input("normal", shape, 3e-3), name))
+            (output,) = self.side.forward(Call(layers[name]), [faint])
+            self.seen.add(0, "output", [(name, output)])
+
     def own_eval(self, model: Model) -> None:
         """Eagerly it shows each layer. Compiled, it is the predictor, with BatchNorm folded."""
         side, checkpoint = self.side, model.predicting
