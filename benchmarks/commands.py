@@ -113,7 +113,8 @@ def main() -> None:
 
 
 def _shipped() -> ugpl.Saliency:
-    assert isinstance(network := ugpl.load(), ugpl.Saliency)
+    network = ugpl.load()
+    assert isinstance(network, ugpl.Saliency)
     return network
 
 

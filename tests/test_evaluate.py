@@ -7,12 +7,15 @@ from xml.etree import ElementTree
 
 import cv2
 import numpy as np
+import py_sod_metrics
 import py_sod_metrics as sod
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from tests.support import QUICK, as_version_1, box, boxes, contents, disc, noise, refused, run, save
-from ugpl.evaluation.measures import score_frame
+from ugpl.evaluation.measures import score_frame, weighted_f
 from ugpl.formats import checkpoint
 
 BLACK = np.zeros((48, 64), np.uint8)
@@ -336,3 +339,15 @@ def test_a_clip_cannot_be_in_both_train_and_test(tmp_path):
         (tmp_path / f"truth/{name}.txt").write_text(text)
     assert "Both train.txt and test.txt" in refused(*command)
     assert "list b" in refused("check", tmp_path / "truth", "--out", tmp_path / "sheet.html")
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(0, 999), st.sampled_from([0.02, 0.5, 1]))
+def test_weighted_f_is_the_librarys(height, width, seed, share):
+    random = np.random.default_rng(seed)
+    truth, (top, left) = np.zeros((height, width), bool), random.integers((height, width))
+    truth[top : top + 15, left : left + 15] = True
+    truth &= random.random(truth.shape) < share
+    truth[top, left] = True
+    scaled = random.random(truth.shape)
+    expected = py_sod_metrics.WeightedFmeasure().cal_wfm(scaled, truth)
+    assert weighted_f(scaled, truth) == pytest.approx(expected, abs=1e-7)

@@ -11,7 +11,13 @@ from types import ModuleType
 import numpy as np
 
 from ugpl.errors import UgplError, some
-from ugpl.formats.tensors import METADATA_KEY, Weights, read_safetensors, write_safetensors
+from ugpl.formats.tensors import (
+    METADATA_KEY,
+    Weights,
+    read_metadata,
+    read_safetensors,
+    write_safetensors,
+)
 from ugpl.system.files import replacing, require_absent, write_json
 
 # Formats are named after the framework that they belong to.
@@ -33,21 +39,29 @@ def sidecar(path: Path) -> Path:
 
 def read(path: Path) -> tuple[Weights, str | None]:
     """Return a file's tensors, and its metadata as JSON if it has any."""
+    if (named := _checked_format(path)) == "safetensors":
+        tensors, metadata = read_safetensors(path)
+        return tensors, metadata.get(METADATA_KEY)
+    return _read_pth(path) if named == "torch" else _read_ckpt(path), _beside(path)
+
+
+def _checked_format(path: Path) -> str:
     if not path.is_file():
         raise UgplError(f"{path} is not a file. Give a .safetensors, .pth or .ckpt file.")
     named = format_of(path)
     if (actual := _sniff(path)) != named:
         suffix = next(suffix for suffix, name in FORMATS.items() if name == actual)
         raise UgplError(f"{path} is a {TITLES[actual]} file. Rename it to end in {suffix}.")
-    if named == "safetensors":
-        tensors, metadata = read_safetensors(path)
-        return tensors, metadata.get(METADATA_KEY)
-    return _read_pth(path) if named == "torch" else _read_ckpt(path), _beside(path)
+    return named
 
 
 def metadata_of(path: Path) -> str | None:
     """Return a file's metadata as JSON, if it has any. This needs no framework."""
-    return _beside(path) if path.is_file() and format_of(path) != "safetensors" else read(path)[1]
+    return (
+        read_metadata(path).get(METADATA_KEY)
+        if _checked_format(path) == "safetensors"
+        else _beside(path)
+    )
 
 
 def _beside(path: Path) -> str | None:

@@ -42,7 +42,7 @@ def write_frames(source: Path, out: Path, every: int, at: Sequence[range] = ()) 
 
 def _write(file: tuple) -> None:
     with replacing(file[0]) as temporary:
-        write_png(temporary, file[1])
+        write_png(temporary, file[1], level=1)
 
 
 def _chosen(clip: Clip, every: int, at: Sequence[range]) -> Sequence[int]:

@@ -3,18 +3,14 @@
 import json
 from argparse import Namespace
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
-from ugpl.backends.opening import choose_framework, open_backend
 from ugpl.errors import some
 from ugpl.evaluation.scores import MEASURES
 from ugpl.formats.checkpoint import Checkpoint, Trained
 from ugpl.formats.shipped import weights_path
-from ugpl.inference import mindir
-from ugpl.inference.engine import require_onnx
 from ugpl.system.console import show
-from weights_convert.checkpoints import read_description
+from weights_convert.formats import metadata_of
 
 
 def inspect(options: Namespace) -> None:
@@ -27,15 +23,24 @@ def inspect(options: Namespace) -> None:
 
 
 def _described(path: Path) -> Checkpoint:
-    if path.suffix.lower() == ".mindir":
+    """Each kind of file imports only its own reader, since the imports take most of the time."""
+    if (suffix := path.suffix.lower()) not in (".onnx", ".mindir") and (
+        metadata := metadata_of(path)
+    ):
+        return Checkpoint.described(metadata, path)
+    from ugpl.backends.opening import choose_framework, open_backend
+    from ugpl.inference import engine, mindir
+    from weights_convert.checkpoints import read_checkpoint
+
+    if suffix == ".mindir":
         choose_framework("mindspore", None)
         return mindir.description(path)
-    if path.suffix.lower() == ".onnx":
-        require_onnx()
+    if suffix == ".onnx":
+        engine.require_onnx()
         from ugpl.inference.onnx.files import description  # an extra
 
         return description(path)
-    return read_description(path, partial(open_backend, None, "cpu"))
+    return read_checkpoint(path, open_backend(None, "cpu"))
 
 
 def _facts(checkpoint: Checkpoint) -> Iterator[tuple[str, object]]:

@@ -74,8 +74,9 @@ def read_picture(path: Path, mode: str = "RGB") -> np.ndarray:
     return np.asarray(image.convert(mode))
 
 
-def write_png(path: Path, picture: np.ndarray) -> None:
-    Image.fromarray(picture).save(path, "PNG", compress_level=3)
+def write_png(path: Path, picture: np.ndarray, level: int = 3) -> None:
+    """For a photograph, level 1 takes two thirds of the time, and 3% more disk."""
+    Image.fromarray(picture).save(path, "PNG", compress_level=level)
 
 
 def same_proportions(one: Size, other: Size) -> bool:

@@ -1,8 +1,10 @@
 """Named tensors travel as NumPy arrays, and are stored in safetensors files."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, deserialize, safe_open
@@ -23,22 +25,33 @@ def write_safetensors(path: Path, tensors: Weights, description: Mapping) -> Non
         temporary.write_bytes(serialize(tensors, {METADATA_KEY: json.dumps(description)}))
 
 
+def read_metadata(path: Path) -> dict[str, str]:
+    with _opened(path) as file:
+        return file.metadata() or {}
+
+
 def read_safetensors(path: Path) -> tuple[Weights, dict[str, str]]:
     """Return a file's tensors and metadata. bfloat16 is widened to float32."""
+    with _opened(path) as file:
+        names = file.keys()
+        types = {name: file.get_slice(name).get_dtype() for name in names}
+        if others := set(types.values()) - NUMBER_TYPES - {"BF16"}:
+            raise UgplError(
+                f"{path} holds {some(sorted(others))} tensors, which ugpl cannot use. "
+                "Save it in float32, float16 or bfloat16."
+            )
+        widened = _bfloat16_tensors(path) if "BF16" in types.values() else {}
+        tensors = {x: widened[x] if x in widened else file.get_tensor(x) for x in names}
+        return tensors, file.metadata() or {}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     if not path.is_file():
         raise UgplError(f"{path} is not a file. Give the path of a .safetensors file.")
     try:
         with safe_open(path, "np") as file:
-            names = file.keys()
-            types = {name: file.get_slice(name).get_dtype() for name in names}
-            if others := set(types.values()) - NUMBER_TYPES - {"BF16"}:
-                raise UgplError(
-                    f"{path} holds {some(sorted(others))} tensors, which ugpl cannot use. "
-                    "Save it in float32, float16 or bfloat16."
-                )
-            widened = _bfloat16_tensors(path) if "BF16" in types.values() else {}
-            tensors = {x: widened[x] if x in widened else file.get_tensor(x) for x in names}
-            return tensors, file.metadata() or {}
+            yield file
     except SafetensorError as error:
         raise UgplError(f"{path} is truncated, or is not a safetensors file ({error}).") from error
 
