@@ -53,8 +53,16 @@ def test_other_names_and_encodings_are_the_same_maps(maps, tmp_path):
     grey = load(file := maps[1] / "CAT/00000.png")
     file.unlink()
     save(file.with_suffix(".BMP"), np.dstack([grey] * 3))
+    soft = load(maps[1] / "CAT/00002.png")
+    save(maps[1] / "CAT/00002.png", np.dstack([np.full_like(soft, 255)] * 3 + [soft]))
     (maps[1] / "CAT/._00001.png").write_bytes(b"left by macOS")
     assert "3 of 3 maps are the same" in compare(tmp_path, *maps)[1]
+
+
+def test_each_objects_label_counts(maps, tmp_path):
+    for n, folder in enumerate(maps):
+        save(folder / "cat/objects/ball/00000.png", disc(x=20 + n))
+    assert "cat/objects/ball/00000.png" in compare(tmp_path, *maps)[1]
 
 
 def test_missing_and_misshapen_maps_disagree(maps, tmp_path):

@@ -115,7 +115,7 @@ class Report:
             Path(__file__).with_name("report.html"),
             title="Parity of the mirrors",
             report=self,
-            plots=[(x, _plot(x)) for x in failing[:PLOTTED_FAILURES] + deepest],
+            plots=[(x, _plot(x)) for x in failing[:PLOTTED_FAILURES] + deepest if _depths(x)[1:]],
             ranges=[["layer", "largest value", "lost below 6e-5", "in float16"]]
             + [
                 [layer, f"{x.peak:.3g}", f"{x.lost:.0e}", x.danger or "fits"]

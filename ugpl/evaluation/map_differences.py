@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import cv2
+import numpy as np
 
 from ugpl.data import names
 from ugpl.data.diagnostics import Diagnostics, strictly
-from ugpl.data.images import read_picture
+from ugpl.data.images import open_image, read_picture
 from ugpl.errors import UgplError, some
 from ugpl.system.console import progress
 from ugpl.system.threads import prefetch
 
-DEEPEST = 2  # <dataset>/<sequence>/<frame>.png
+DEEPEST = 3  # <sequence>/objects/<name>/<frame>.png
 
 
 class Pair(NamedTuple):
@@ -83,10 +84,19 @@ def _maps_in(root: Path, diagnostics: Diagnostics) -> dict[str, Path]:
     return maps
 
 
+def levels_of(path: Path) -> np.ndarray:
+    """Return a map as it shows on black, since some tools keep it in the alpha channel."""
+    image = open_image(path)
+    if not image.has_transparency_data:
+        return np.asarray(image) if image.mode == "L" else read_picture(path, "L")
+    grey, alpha = cv2.split(np.asarray(image.convert("RGBA").convert("LA")))
+    return cv2.multiply(grey, alpha, scale=1 / 255)
+
+
 def _compared(name: str, files: tuple[Path, Path]) -> Pair:
     if files[0].read_bytes() == files[1].read_bytes():
         return Pair(name, files, 0, 0.0)
-    one, other = (read_picture(path, "L") for path in files)
+    one, other = map(levels_of, files)
     if one.shape != other.shape:
         return Pair(name, files, -1, 0.0)
     difference = cv2.absdiff(one, other)

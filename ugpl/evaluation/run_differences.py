@@ -80,7 +80,7 @@ class RunDifferences:
         }
 
     def summary(self) -> list[str]:
-        lines = [f"Differing data: {some(self.data())}."] * bool(self.data())
+        lines = []
         for stage in self.stages:
             if shared := self.first.losses(stage).keys() & self.second.losses(stage).keys():
                 step = self.parting(stage)
@@ -96,8 +96,8 @@ class RunDifferences:
         runs = self.first, self.second
         if settings := [key for key in self.settings() if key not in OF_THE_HOST]:
             yield f"The settings differ: {some(settings)}."
-        if self.data():
-            yield "The data differs."
+        if data := self.data():
+            yield f"The data differs: {some(data)}."
         if not self.stages:
             yield "Neither run has trained yet."
         for stage in self.stages:

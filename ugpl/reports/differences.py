@@ -6,10 +6,9 @@ from typing import Any
 
 import cv2
 
-from ugpl.data.images import read_picture
 from ugpl.data.painting import thumbnail
 from ugpl.errors import printable
-from ugpl.evaluation.map_differences import MapDifferences, Pair
+from ugpl.evaluation.map_differences import MapDifferences, Pair, levels_of
 from ugpl.evaluation.run_differences import RunDifferences
 from ugpl.reports import tables
 from ugpl.reports.pages import TEMPLATES, embedded, write_page
@@ -60,7 +59,7 @@ def _worst(found: MapDifferences) -> list[Pair]:
 
 
 def _strip(pair: Pair, names: Sequence[str]) -> list[tuple[str, str]]:
-    one, other = (read_picture(path, "L") for path in pair.files)
+    one, other = map(levels_of, pair.files)
     difference = cv2.convertScaleAbs(cv2.absdiff(one, other), alpha=255 / pair.largest)
     captions = *names, f"their difference, with white for {pair.largest}"
     pictures = (embedded(thumbnail(x), "jpeg") for x in (one, other, difference))
