@@ -58,7 +58,7 @@ def record(
             keys = []
             for key, value in expectation.values.items():
                 sketches.append(fold(value.sketch, OWN_BINS if model else RECORDED_BINS))
-                scales.append((value.norm, value.noise))
+                scales.append(value[1:] if model else (value.norm, value.noise))
                 keys.append([*key, sketches[-1].size])
             plan = []
             for step in expectation.plan:

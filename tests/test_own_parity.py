@@ -120,6 +120,19 @@ def test_a_layer_that_float16_cannot_hold_is_named(clips, trained, tmp_path, fac
     assert any(f"head.logit {danger}" in x for x in found[:2]), found
 
 
+def test_float16_gets_room_only_where_pytorch_needs_it(clips, trained):
+    live = LiveReference()
+    model = load_model(trained / "pretrain.safetensors", clips, None, live.side.backend)
+    expected = live.expect(own_case(model, "eval"))
+    roughs = [x.rough for key, x in expected.values.items() if "conv" in key.layer]
+    assert min(roughs) > 1e-5 and max(roughs) < 1e-2
+    key, value = next(iter(expected.values.items()))
+    magnified = replace(expected, values=expected.values | {key: value._replace(rough=0.01)})
+    assert limits_of("own", magnified, "fp32") == limits_of("own", expected, "fp32")
+    assert limits_of("own", expected, "fp16")[key][0] == 2**-7
+    assert limits_of("own", magnified, "fp16")[key][0] == pytest.approx(0.04)
+
+
 @given(st.floats(-12, 12))
 def test_a_range_is_safe_only_if_float16_keeps_the_values(exponent):
     values = np.linspace(-1, 1, 101) * 10**exponent

@@ -15,6 +15,7 @@ from parity.sides.side import ROUNDING, Side
 
 # Two correct float32 programs differ by a small multiple of either's error. Four bits cover that.
 HEADROOM = 16
+ROUGH_HEADROOM = 4  # in 16 bits both round at the same few places, so their errors are closer
 WITHOUT_CONVOLUTIONS = ("loss", "optimizer", "schedule")
 
 
@@ -22,6 +23,7 @@ class Expected(NamedTuple):
     sketch: np.ndarray
     norm: float
     noise: float  # the distance of PyTorch's float32 from its own float64
+    rough: float = 0.0  # the same with float16's rounding, for a user's own model
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,9 @@ def limits_of(level: str, expectation: Expectation, precision: str) -> dict[Key,
             (ROUNDING[precision], f"{precision} rounding"),
         )
         limits[key] = (HEADROOM * noise, f"{HEADROOM} x {source}")
+        rough = ROUGH_HEADROOM * value.rough * ROUNDING[precision] / ROUNDING["fp16"]
+        if precision != "fp32" and rough > limits[key][0]:
+            limits[key] = (rough, f"{ROUGH_HEADROOM} x PyTorch's error here at this rounding")
     return limits
 
 

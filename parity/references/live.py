@@ -1,5 +1,6 @@
 """The live reference runs the PyTorch mirror now, to learn what each case should give."""
 
+import math
 from dataclasses import replace
 from typing import Protocol
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from parity.cases.rows import Case
 from parity.checks.clearance import following
+from parity.checks.observations import Observations
 from parity.checks.verdicts import Expectation, Expected, relative_error
 from parity.own.cases import Own
 from parity.sides.observing import observe
@@ -39,6 +41,7 @@ class LiveReference:
         # These need PyTorch, which a host that replays may lack.
         from parity.references.kinks import Scout
         from parity.references.ranging import Ranging
+        from parity.references.rounding import Rounding
         from parity.references.threshold import ThresholdScout
 
         scout: Scout | ThresholdScout
@@ -51,9 +54,17 @@ class LiveReference:
         else:
             exact = observe(case, wide, scout := Scout())
         single = observe(case, self.side, following(scout.plan))
+        rough = Observations()
+        if isinstance(case, Own) and case.level == "own":
+            first = replace(case, model=replace(case.model, batches=case.model.batches[:1]))
+            with Rounding():
+                rough = observe(first, self.side, following(scout.plan))
         values = {}
         for key, sketch in exact.items():
             norm = float(np.linalg.norm(sketch))
             noise = relative_error(single[key], sketch, norm)
-            values[key] = Expected(sketch if self.precision == "fp64" else single[key], norm, noise)
+            in_half = relative_error(rough[key], sketch, norm) if key in rough else 0.0
+            expected = sketch if self.precision == "fp64" else single[key]
+            # A layer that overflows gets no room from that.
+            values[key] = Expected(expected, norm, noise, in_half if math.isfinite(in_half) else 0)
         return Expectation(values, scout.plan, ranging.ranges)
