@@ -84,10 +84,10 @@ def python_calls(root: Path, names: list[str]) -> list[tuple[str, float | None, 
     return [(name, seconds_of(ours), seconds_of(plain)) for name, (ours, plain) in chosen]
 
 
-def show(name: str, size: str, ours: float | None, plain: float | None, memory: float = 0) -> None:
+def show(name: str, size: str, ours: float | None, plain: float | None) -> None:
     beside = f"{plain:>8.2f} s by a script, {plain / ours:.1f} times" if plain and ours else ""
     print(
-        f"{name:<17}{size:<6}{ours:>8.2f} s{f'{memory:.2f} GB' * bool(memory):>9}{beside}",
+        f"{name:<17}{size:<6}{ours:>8.2f} s{beside}",
         flush=True,
     )
 
@@ -104,9 +104,9 @@ def main() -> None:
             prepare(options, root := Path(scratch), length, model)
             for name, (arguments, script) in COMMANDS.items():
                 if name in options.names and (size == "small" or name not in WITHOUT_INPUT):
-                    ours, memory = of_command("-m", "ugpl", *arguments.split(), folder=root)
+                    ours = of_command("-m", "ugpl", *arguments.split(), folder=root)[0]
                     plain = of_command("-c", script, folder=root)[0] if script else None
-                    show(name, size, ours, plain, memory)
+                    show(name, size, ours, plain)
             if {*CALLS} & {*options.names}:
                 for name, own, other in apart(partial(python_calls, root, options.names)):
                     show(name, size, own, other)

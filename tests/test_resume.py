@@ -136,7 +136,7 @@ def test_a_stage_keeps_its_batch_when_the_ranks_change(clips, tmp_path, monkeypa
     stopped("pretrain", 1, command)
     backend = open_backend("torch", "cpu")
     backend.group = ProcessGroup(0, 3)
-    monkeypatch.setattr("ugpl.cli.commands.open_rank", lambda *_: backend)
+    monkeypatch.setattr("ugpl.cli.run_options.open_rank", lambda *_: backend)
     assert "batches of 8, which 3 ranks cannot share" in refused(*command)
     assert (tmp_path / "state/pretrain-1").exists()
 

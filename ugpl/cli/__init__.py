@@ -10,7 +10,8 @@ from ugpl.cli.options import parse
 from ugpl.errors import printable
 from ugpl.system.failures import Stopped, explained
 
-OWN_MODULES = ("doctor", "compare", "inspect")
+# Any other command has a module of its own name.
+MODULES = {"demo": "train", "ablate": "train", "export": "convert"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -18,8 +19,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # names may be in any script
     try:
         options = parse(sys.argv[1:] if arguments is None else arguments)
-        # The commands are slow to import, so not before --help has had its turn.
-        module = options.command if options.command in OWN_MODULES else "commands"
+        # Imports take most of a short command's time, so each has only its own.
+        module = MODULES.get(options.command, options.command)
         getattr(import_module(f"ugpl.cli.{module}"), options.command)(options)
     except Exception as error:
         if not (message := explained(error)):

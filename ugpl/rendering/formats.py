@@ -51,7 +51,7 @@ def alpha(subjects: Sequence[Subject]) -> Iterator[Job]:
 
 def cutouts(subjects: Sequence[Subject]) -> Iterator[Job]:
     def save(subject: Subject, path: Path, index: int, frame: np.ndarray) -> None:
-        write_png(path, _cutout(frame, subject.merged(index)), level=1)
+        write_png(path, _cutout(frame, subject.merged(index)))
 
     for x in subjects:
         yield _each_frame(
