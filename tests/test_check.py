@@ -141,7 +141,8 @@ def test_a_listed_name_is_never_a_path(tmp_path, line):
 
 
 def test_checking_and_scoring_load_no_framework():
-    probe = "import sys, ugpl.cli.check, ugpl.cli.train; sys.exit(bool({'torch', 'mindspore'} & {*sys.modules}))"
+    probe = "import sys, ugpl.cli.check, ugpl.cli.evaluate\n"
+    probe += "sys.exit(bool({'torch', 'mindspore'} & {*sys.modules}))"
     assert subprocess.run([sys.executable, "-c", probe]).returncode == 0
 
 
