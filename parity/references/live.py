@@ -57,8 +57,10 @@ class LiveReference:
         rough = Observations()
         if isinstance(case, Own) and case.level == "own":
             first = replace(case, model=replace(case.model, batches=case.model.batches[:1]))
+            self.side.backend.release()
             with Rounding():
                 rough = observe(first, self.side, following(scout.plan))
+            self.side.backend.release()
         values = {}
         for key, sketch in exact.items():
             norm = float(np.linalg.norm(sketch))
