@@ -68,7 +68,10 @@ def verified_size(path: Path) -> Size:
 
 
 def read_picture(path: Path, mode: str = "RGB") -> np.ndarray:
-    image = open_image(path)
+    return pixels_of(open_image(path), mode)
+
+
+def pixels_of(image: Image.Image, mode: str) -> np.ndarray:
     if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8, not scale them
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     return np.asarray(image.convert(mode))

@@ -10,7 +10,7 @@ import numpy as np
 
 from ugpl.data import names
 from ugpl.data.diagnostics import Diagnostics, strictly
-from ugpl.data.images import open_image, read_picture
+from ugpl.data.images import open_image, pixels_of
 from ugpl.errors import UgplError, some
 from ugpl.system.console import progress
 from ugpl.system.threads import prefetch
@@ -88,7 +88,7 @@ def levels_of(path: Path) -> np.ndarray:
     """Return a map as it shows on black, since some tools keep it in the alpha channel."""
     image = open_image(path)
     if not image.has_transparency_data:
-        return np.asarray(image) if image.mode == "L" else read_picture(path, "L")
+        return pixels_of(image, "L")
     grey, alpha = cv2.split(np.asarray(image.convert("RGBA").convert("LA")))
     return cv2.multiply(grey, alpha, scale=1 / 255)
 

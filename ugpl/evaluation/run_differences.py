@@ -23,7 +23,6 @@ OF_THE_HOST = ("precision", "cache_limit")  # these are listed, but may differ
 
 @dataclass(frozen=True)
 class Run:
-    folder: Path
     record: RunRecord
     log: list[dict]
     scores: dict[str, dict[str, float]]  # of "labels" and "maps"
@@ -33,7 +32,7 @@ class Run:
         path = folder / "scores.json"
         try:
             scores = json.loads(path.read_bytes()) if path.exists() else {}
-            return Run(folder, record, read_rows(folder / LOG), scores)
+            return Run(record, read_rows(folder / LOG), scores)
         except ValueError as error:
             raise UgplError(
                 f"The log or the scores of {folder} are damaged. Copy it again."

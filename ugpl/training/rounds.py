@@ -12,14 +12,16 @@ from ugpl.data.cache import clear_cache
 from ugpl.data.clips import Clip
 from ugpl.errors import UgplError, some
 from ugpl.formats import manifest
+from ugpl.formats.log import LOG
 from ugpl.formats.run_record import RUN_RECORD, RunRecord
 from ugpl.models.registry import CACHED
 from ugpl.system.console import say
 from ugpl.system.files import remove_if_empty
+from ugpl.training.state import PROGRESS
 
 # One round writes these, beside the sequences and its saved state.
 ROUND_FILES = (
-    "labeler.safetensors", "events.out.tfevents.*.labeler", "metrics.jsonl", "scores.json",
+    "labeler.safetensors", "events.out.tfevents.*.labeler", LOG, "scores.json",
     "report.html", "doubt.csv", "doubt.html", "config.yaml",
 )  # fmt: skip
 
@@ -54,7 +56,7 @@ class Rounds:
         if not (changed or any(map(self._contradicts_masks, doubted))):
             return
         clear_cache(self.cache, now.footage, CACHED)
-        saved = [x for x in self.state.glob("labeler-*") if (x / "progress.json").exists()]
+        saved = [x for x in self.state.glob("labeler-*") if (x / PROGRESS).exists()]
         kept = self._move_aside([*(self.run / clip.name for clip in present), *saved])
         remove_if_empty(self.state)
         if theirs:

@@ -105,7 +105,9 @@ class Training:
 
     def _described(self, spec: Spec, stage: str) -> Checkpoint:
         clips = [] if stage == "pretrain" else self.clips
-        names = {x.dataset: [y.name for y in clips if y.dataset == x.dataset] for x in clips}
+        names: dict[str, list[str]] = {}
+        for clip in clips:
+            names.setdefault(clip.dataset, []).append(clip.name)
         uses_stills = stage == "pretrain" or spec.whole or self.config.method.still_steps
         now = Trained(
             stage,
